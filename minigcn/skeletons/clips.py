@@ -1,0 +1,33 @@
+"""What every reader and the generator return."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from minigcn.skeletons.layouts import Layout
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """One recording of one action."""
+
+    name: str
+    frames: np.ndarray  # (frames, joints, 2 or 3), finite once read
+    label: str | None = None
+    group: str | None = None  # clips of one group are never split between training and test
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Clips on one skeleton."""
+
+    name: str
+    layout: Layout
+    clips: tuple[Clip, ...]
+    official_folds: tuple[tuple[str, ...], ...] = ()  # the test groups of each fold, if fixed
+    notes: tuple[str, ...] = ()  # what the user should be told: missing joints, clips left out
+
+    @property
+    def classes(self) -> list[str]:
+        """The labels that occur, sorted."""
+        return sorted({clip.label for clip in self.clips if clip.label is not None})

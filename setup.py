@@ -1,0 +1,35 @@
+"""The package definition. Tool settings are in pyproject.toml."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="minigcn",
+    version="0.1.0",
+    description="Graph convolutional networks that learn their graph, by hand in NumPy",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    packages=find_packages(include=["minigcn", "minigcn.*"]),
+    package_data={"minigcn": ["py.typed"]},
+    python_requires=">=3.11",
+    install_requires=[
+        "numpy>=2.1",
+        "scipy>=1.14",
+        "matplotlib>=3.9",
+        "tqdm>=4.66",
+        "joblib>=1.4",
+        "threadpoolctl>=3.5",
+        "array-api-compat>=1.12",
+    ],
+    extras_require={
+        "test": ["pytest>=8", "hypothesis>=6.100", "array-api-strict>=2.4", "jupytext>=1.16"],
+        "tutorials": ["jupytext>=1.16", "notebook>=7"],
+        "dev": ["ruff", "mypy"],
+        "bench": ["torch", "jax"],
+        "dask": ["dask[distributed]"],
+        "cuda12": ["cupy-cuda12x>=14"],
+        "cuda13": ["cupy-cuda13x>=14"],
+    },
+    entry_points={"console_scripts": ["minigcn = minigcn.cli:main"]},
+)
