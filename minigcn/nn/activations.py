@@ -1,0 +1,33 @@
+"""Entrywise non-linearities, for arrays of any shape."""
+
+from minigcn.arrays import Array, namespace
+from minigcn.layer import Arrays
+
+
+class ReLU:
+    """y = max(x, 0). At the kink, x = 0, the derivative is taken to be 0."""
+
+    def __init__(self) -> None:
+        self.params: Arrays = {}
+
+    def forward(self, x: Array) -> tuple[Array, Array]:
+        slope = namespace(x).astype(x > 0, x.dtype)  # 1 where x > 0, and 0 elsewhere
+        return x * slope, slope
+
+    def backward(self, dy: Array, slope: Array) -> tuple[Array, Arrays]:
+        return dy * slope, {}
+
+
+class Tanh:
+    """y = tanh x."""
+
+    def __init__(self) -> None:
+        self.params: Arrays = {}
+
+    def forward(self, x: Array) -> tuple[Array, Array]:
+        y = namespace(x).tanh(x)
+        return y, y
+
+    def backward(self, dy: Array, y: Array) -> tuple[Array, Arrays]:
+        # tanh' x = 1 − y²
+        return dy * (1 - y * y), {}

@@ -1,0 +1,34 @@
+"""The readout: flatten the nodes, then a linear map to the classes."""
+
+from minigcn.arrays import Array, namespace
+from minigcn.layer import Arrays
+
+
+class Dense:
+    """x (inputs, batch) to y (outputs, batch). W is (inputs, outputs) and b is (outputs,)."""
+
+    def __init__(self, W: Array, b: Array, input_gradient: bool = True) -> None:
+        self.params: Arrays = {"W": W, "b": b}
+        self.input_gradient = input_gradient
+
+    def forward(self, x: Array) -> tuple[Array, Array]:
+        # y = Wᵀ x + b
+        return self.params["W"].T @ x + self.params["b"][:, None], x
+
+    def backward(self, dy: Array, x: Array) -> tuple[Array, Arrays]:
+        # ∂E/∂x = W dy,  ∂E/∂W = x dyᵀ,  ∂E/∂b = dy summed over the batch
+        dx = self.params["W"] @ dy if self.input_gradient else None
+        return dx, {"W": x @ dy.T, "b": namespace(dy).sum(dy, axis=1)}
+
+
+class Flatten:
+    """(nodes, features, batch) to (nodes × features, batch)."""
+
+    def __init__(self) -> None:
+        self.params: Arrays = {}
+
+    def forward(self, x: Array) -> tuple[Array, tuple[int, ...]]:
+        return namespace(x).reshape(x, (-1, x.shape[-1])), x.shape
+
+    def backward(self, dy: Array, shape: tuple[int, ...]) -> tuple[Array, Arrays]:
+        return namespace(dy).reshape(dy, shape), {}

@@ -1,0 +1,32 @@
+"""The loss E, as the last layer of a network."""
+
+import math
+
+from minigcn.arrays import Array, namespace
+from minigcn.errors import InputError
+from minigcn.layer import Arrays
+from minigcn.softmax import softmax
+
+
+class SoftmaxCrossEntropy:
+    """Logits (classes, batch) to the mean cross-entropy. Start its backward pass with dE = 1.0.
+
+    `targets` has the logits' shape, and each column sums to 1: one-hot for plain labels.
+    For a label at every node, both are (nodes, classes, batch).
+    """
+
+    def __init__(self, targets: Array) -> None:
+        self.targets = targets
+        self.count = math.prod(targets.shape) // targets.shape[-2]  # N, the number of labels
+        self.params: Arrays = {}
+
+    def forward(self, logits: Array) -> tuple[Array, Array]:
+        if logits.shape != self.targets.shape:
+            raise InputError(f"expected logits of shape {self.targets.shape}, got {logits.shape}")
+        # E = −Σ t log p / N, with p = softmax(logits)
+        p, log_p = softmax(logits, axis=-2)
+        return -namespace(p).sum(self.targets * log_p) / self.count, p
+
+    def backward(self, dE: Array, p: Array) -> tuple[Array, Arrays]:
+        # ∂E/∂logits = (p − t) / N
+        return (p - self.targets) * (dE / self.count), {}

@@ -1,0 +1,62 @@
+"""Update rules. Each changes `params` in place, and takes a learning rate for each of them."""
+
+from collections.abc import Mapping
+
+from minigcn.arrays import namespace
+from minigcn.layer import Arrays
+
+
+class SGD:
+    """Gradient descent with momentum μ."""
+
+    def __init__(self, params: Arrays, momentum: float = 0.9) -> None:
+        self.params, self.momentum = params, momentum
+        self.velocity = {name: namespace(p).zeros_like(p) for name, p in params.items()}
+
+    def step(self, grads: Arrays, rates: Mapping[str, float]) -> None:
+        for name, p in self.params.items():
+            # v ← μ v + g,  p ← p − rate · v
+            self.velocity[name] = self.momentum * self.velocity[name] + grads[name]
+            p -= rates[name] * self.velocity[name]
+
+
+class Adam:
+    """Kingma and Ba, 2015: each entry moves by about `rate`, whatever its gradient's size."""
+
+    def __init__(
+        self, params: Arrays, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-8
+    ) -> None:
+        self.params, self.beta1, self.beta2, self.epsilon = params, beta1, beta2, epsilon
+        self.m = {name: namespace(p).zeros_like(p) for name, p in params.items()}
+        self.v = {name: namespace(p).zeros_like(p) for name, p in params.items()}
+        self.t = 0
+
+    def step(self, grads: Arrays, rates: Mapping[str, float]) -> None:
+        self.t += 1
+        # m and v start at zero, so after t steps their weights add up to only 1 − βᵗ.
+        weight1, weight2 = 1 - self.beta1**self.t, 1 - self.beta2**self.t
+        for name, p in self.params.items():
+            g, m, v = grads[name], self.m[name], self.v[name]
+            # Running means of g and g²:  m ← β₁ m + (1 − β₁) g,  v ← β₂ v + (1 − β₂) g²
+            m += (1 - self.beta1) * (g - m)
+            v += (1 - self.beta2) * (g * g - v)
+            # p ← p − rate · m̂ / (√v̂ + ε), with m̂ = m / weight₁ and v̂ = v / weight₂
+            p -= rates[name] / weight1 * m / ((v / weight2) ** 0.5 + self.epsilon)
+
+
+class AdaptiveRate:
+    """The paper's schedule: slow down when the loss changes faster than before, else speed up."""
+
+    def __init__(self, factor: float = 0.99) -> None:
+        self.factor = factor
+        self.scale = 1.0
+        self.losses: list[float] = []
+
+    def update(self, loss: float) -> float:
+        """Take an epoch's loss, and return what to multiply the first learning rate by."""
+        self.losses = [*self.losses[-2:], loss]
+        if len(self.losses) == 3:
+            first, second, third = self.losses
+            faster = abs(third - second) > abs(second - first)
+            self.scale *= self.factor if faster else 1 / self.factor
+        return self.scale
