@@ -1,0 +1,1 @@
+"""Putting the layers to work: recipes, training, folds, sweeps and saved models."""
