@@ -1,0 +1,26 @@
+"""Figures of clips, matrices and training runs, drawn from plain NumPy arrays.
+
+A function that takes `ax` draws on it. The others open a pyplot figure, which a notebook or
+`plt.show()` displays, and which `save` writes and closes. Names and titles are never read as TeX.
+"""
+
+from minigcn.plots.heatmaps import matrices, matrix
+from minigcn.plots.operators import operator_edges, operator_heatmaps
+from minigcn.plots.poses import animate_clip, clip_frames, draw_skeleton, view
+from minigcn.plots.style import COLOURS, save
+from minigcn.plots.training import confusion_matrix, training_curves
+
+__all__ = [
+    "COLOURS",
+    "animate_clip",
+    "clip_frames",
+    "confusion_matrix",
+    "draw_skeleton",
+    "matrices",
+    "matrix",
+    "operator_edges",
+    "operator_heatmaps",
+    "save",
+    "training_curves",
+    "view",
+]

@@ -1,0 +1,124 @@
+"""Matrices as labelled heat maps."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+
+from minigcn.errors import InputError
+from minigcn.plots.style import DIVERGING, SEQUENTIAL, panels, shorten
+
+MOST_NAMES = 40  # on one axis; beyond that, only every second, third... row is named
+MOST_NUMBERS = 10  # rows or columns whose cells have room for their values
+
+
+def matrix(
+    ax: Axes,
+    M: np.ndarray,
+    title: str = "",
+    rows: Sequence[object] | None = None,
+    columns: Sequence[object] | None = None,
+    *,
+    numbers: bool | None = None,
+    limits: tuple[float, float] | None = None,
+    xlabel: str = "",
+    ylabel: str = "",
+) -> AxesImage:
+    """Draw M, and return the image for a colour bar. A vector is drawn as a column.
+
+    `rows` and `columns` are names, by default the indices. `numbers` writes each value in its
+    cell, by default if M is small. `limits` are the values at the ends of the colour scale.
+    """
+    M = _as_matrix(M)
+    low, high = limits or colour_limits(M)
+    colours = DIVERGING if low < 0 else SEQUENTIAL
+    image = ax.imshow(M, cmap=colours, vmin=low, vmax=high)
+    ax.set_title(title, fontsize=11, parse_math=False)
+    ax.set_xlabel(xlabel, parse_math=False)
+    ax.set_ylabel(ylabel, parse_math=False)
+    ax.tick_params(length=0)
+    ax.spines[:].set_color("0.8")
+
+    size = 9 if max(M.shape) <= 16 else 7
+    ax.set_yticks(*_ticks(rows, M.shape[0]), fontsize=size, parse_math=False)
+    places, names = _ticks(columns, M.shape[1])
+    rotation = 90 if max(map(len, names)) > 2 else 0
+    ax.set_xticks(places, names, fontsize=size, rotation=rotation, parse_math=False)
+
+    if _is_small(M) if numbers is None else numbers:
+        for (i, j), value in np.ndenumerate(M):
+            dark = abs(value) > 0.6 * max(-low, high) and np.isfinite(value)
+            ink = "white" if dark else "0.6" if value == 0 else "black"
+            ax.text(j, i, _number(value), color=ink, fontsize=size - 1, ha="center", va="center")
+    return image
+
+
+def matrices(
+    named: Mapping[str, np.ndarray],
+    rows: Sequence[object] | None = None,
+    columns: Sequence[object] | None = None,
+    *,
+    numbers: bool | None = None,
+    same_scale: bool = False,
+    xlabel: str = "",
+    ylabel: str = "",
+) -> Figure:
+    """Matrices side by side, under their titles. Names go on every axis of their length."""
+    if not named:
+        raise InputError("expected at least one matrix, got none")
+    Ms = [_as_matrix(M) for M in named.values()]
+    limits = colour_limits(np.concatenate([M.ravel() for M in Ms])) if same_scale else None
+    side = float(np.clip(0.9 + 0.38 * max(max(M.shape) for M in Ms), 2.2, 4))
+    figure, axes = panels(len(Ms), (side + 0.3, side))
+    for ax, title, M in zip(axes, named, Ms, strict=True):
+        image = matrix(
+            ax,
+            M,
+            title,
+            rows if rows is not None and len(rows) == M.shape[0] else None,
+            columns if columns is not None and len(columns) == M.shape[1] else None,
+            numbers=numbers,
+            limits=limits,
+            xlabel=xlabel,
+            ylabel=ylabel,
+        )
+        if not ax.texts:  # with no numbers in the cells, the colours need a key
+            figure.colorbar(image, ax=ax, shrink=0.8).ax.tick_params(labelsize=8)
+    return figure
+
+
+def colour_limits(values: np.ndarray) -> tuple[float, float]:
+    """From 0 up, or symmetric about 0 if a value is negative: either way, zero is white."""
+    finite = values[np.isfinite(values)]
+    largest = float(abs(finite).max(initial=0)) or 1.0
+    return -largest if (finite < 0).any() else 0.0, largest
+
+
+def _as_matrix(M: np.ndarray) -> np.ndarray:
+    M = np.asarray(M, dtype=float)
+    if M.ndim not in (1, 2) or M.size == 0:
+        raise InputError(f"expected a matrix or a vector with entries, got shape {M.shape}")
+    return M.reshape(len(M), -1)
+
+
+def _is_small(M: np.ndarray) -> bool:
+    return max(M.shape) <= MOST_NUMBERS
+
+
+def _ticks(names: Sequence[object] | None, count: int) -> tuple[range, list[str]]:
+    if names is not None and len(names) != count:
+        raise InputError(f"expected {count} names, got {len(names)}")
+    places = range(0, count, math.ceil(count / (12 if names is None else MOST_NAMES)))
+    return places, [shorten(i if names is None else names[i]) for i in places]
+
+
+def _number(value: float) -> str:
+    """Whole numbers in full, and others in about four characters."""
+    if value.is_integer() and abs(value) < 1e5 or 10 <= abs(value) < 1e5:
+        text = str(round(value))
+    else:
+        text = f"{value:.2f}" if 0.005 <= abs(value) < 10 else f"{value:.0e}".replace("e-0", "e-")
+    return text.replace("-", "−")

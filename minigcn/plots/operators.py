@@ -1,0 +1,83 @@
+"""The operators A₁ ... A_K, as heat maps and as arrows. A[k, i, j] is what i takes from j."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import FancyArrowPatch
+
+from minigcn.errors import InputError
+from minigcn.plots.heatmaps import colour_limits, matrix
+from minigcn.plots.poses import aspect, caption, check_pose, draw_skeleton, fit, view
+from minigcn.plots.style import BLUE, GREY, ORANGE, panels, shorten
+from minigcn.skeletons.layouts import Layout
+
+_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+
+
+def operator_heatmaps(A: np.ndarray, joints: Sequence[str]) -> Figure:
+    """A heat map of each matrix in A (K, n, n), all on one colour scale."""
+    A = _as_operators(A, len(joints))
+    side = float(np.clip(0.108 * len(joints), 2.6, 4.2))
+    figure, axes = panels(len(A), (side, side + 0.25), margin=(2.3, 1.3))
+    columns = axes[0].get_gridspec().ncols  # type: ignore[union-attr]
+    second_person = [i for i, joint in enumerate(joints) if str(joint).startswith("b_")]
+    for k, ax in enumerate(axes):
+        numbers = len(joints) <= 6
+        image = matrix(ax, A[k], _name(k), joints, joints, numbers=numbers, limits=colour_limits(A))
+        ax.tick_params(labelleft=k % columns == 0, labelbottom=k + columns >= len(A))
+        if second_person and second_person[0] > 0:
+            ax.axhline(second_person[0] - 0.5, color=GREY, lw=0.6)
+            ax.axvline(second_person[0] - 0.5, color=GREY, lw=0.6)
+    figure.supxlabel("from joint j", fontsize=10)
+    figure.supylabel("to joint i", fontsize=10)
+    figure.colorbar(image, ax=axes, shrink=0.9, aspect=25, pad=0.02, label="weight Aᵢⱼ")
+    return figure
+
+
+def operator_edges(A: np.ndarray, pose: np.ndarray, layout: Layout, top: int = 12) -> Figure:
+    """The `top` entries of largest size in each matrix, as arrows over a pose (n, 2 or 3)."""
+    A = _as_operators(A, len(layout.joints))
+    check_pose(pose, layout)
+    if top < 1:
+        raise InputError(f"expected top >= 1, got {top}")
+    A = np.where(np.isfinite(A), A, 0)
+    points, largest = view(pose), abs(A).max()
+    figure, axes = panels(len(A), (3, min(3 / aspect(pose), 3.6) + 0.8), margin=(0, 0.5))
+    for k, ax in enumerate(axes):
+        draw_skeleton(ax, pose, layout, colour="0.7")
+        order = np.argsort(-abs(A[k]), axis=None, kind="stable")[:top]
+        edges = [divmod(int(at), len(points)) for at in order if A[k].flat[at] != 0]
+        for i, j in reversed(edges):  # the strongest goes on top
+            _arrow(ax, points[j], points[i], A[k, i, j] / largest)
+        names = [shorten(joint, 18) for joint in layout.joints]
+        caption(ax, "\n".join(f"{names[j]} → {names[i]}  {A[k, i, j]:.2g}" for i, j in edges[:3]))
+        ax.set_title(_name(k), fontsize=11)
+        fit(ax, pose)
+    key = "Strongest edges: thicker is stronger,\nand a ring is a self-loop"
+    key += "; orange is negative" if (A < 0).any() else ""
+    figure.suptitle(key.replace("\n", " ") if len(A) > 1 else key, fontsize=9, color="0.3")
+    return figure
+
+
+def _arrow(ax: Axes, start: np.ndarray, end: np.ndarray, strength: float) -> None:
+    """An edge with a strength from -1 to 1. It curves, so that i → j does not hide j → i."""
+    colour, width = BLUE if strength > 0 else ORANGE, 0.5 + 1.7 * abs(strength)
+    if np.array_equal(start, end):
+        ax.plot(*start, "o", ms=9, mfc="none", mec=colour, mew=width, alpha=0.85, zorder=3)
+    else:
+        arrow = FancyArrowPatch(tuple(start), tuple(end), arrowstyle="-|>", mutation_scale=9)
+        arrow.set(connectionstyle="arc3,rad=0.2", color=colour, lw=width, alpha=0.85, zorder=3)
+        ax.add_patch(arrow)
+
+
+def _as_operators(A: np.ndarray, n: int) -> np.ndarray:
+    A = np.asarray(A, dtype=float)
+    if A.shape[1:] != (n, n) or A.size == 0:
+        raise InputError(f"expected operators of shape (K, {n}, {n}), got {A.shape}")
+    return A
+
+
+def _name(k: int) -> str:
+    return f"A{k + 1}".translate(_SUBSCRIPTS)

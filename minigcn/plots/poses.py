@@ -1,0 +1,138 @@
+"""Skeletons: one pose, a strip of frames, and an animation. y is up."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.animation import FuncAnimation
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+
+from minigcn.errors import InputError
+from minigcn.plots.style import BLUE, ORANGE, panels, shorten
+from minigcn.skeletons.clips import Clip
+from minigcn.skeletons.layouts import Layout
+
+# Seen squarely, a person in profile is one line. So we look a little from the side and from above.
+_YAW, _PITCH = np.radians([25, 8])
+_RIGHT = [np.cos(_YAW), 0, np.sin(_YAW)]
+_UP = [-np.sin(_PITCH) * np.sin(_YAW), np.cos(_PITCH), np.sin(_PITCH) * np.cos(_YAW)]
+
+
+def view(points: np.ndarray) -> np.ndarray:
+    """(..., 2 or 3) to (..., 2): where points are drawn. Use it to mark joints on a skeleton."""
+    points = np.asarray(points, dtype=float)
+    return points if points.shape[-1] == 2 else points @ np.transpose([_RIGHT, _UP])
+
+
+def draw_skeleton(
+    ax: Axes, pose: np.ndarray, layout: Layout, colour: str | None = None, names: bool = False
+) -> list[Artist]:
+    """Draw a pose (n, 2 or 3). By default the people are blue and orange, and left is paler."""
+    check_pose(pose, layout)
+    points = view(pose)
+    tints = np.array([_tint(joint, colour) for joint in layout.joints])
+    bones = np.array(layout.bones, dtype=int).reshape(-1, 2)
+    lines = LineCollection(list(points[bones]), colors=tints[bones[:, 1]], lw=2, capstyle="round")
+    sizes = [110 if joint.endswith("head") else 10 for joint in layout.joints]
+    artists: list[Artist] = [ax.add_collection(lines)]
+    artists.append(ax.scatter(points[:, 0], points[:, 1], s=sizes, c=tints, lw=0, zorder=2.5))
+    if names:
+        for joint, point in zip(layout.joints, points, strict=True):
+            label = ax.annotate(shorten(joint), point, (5, 2), textcoords="offset points", size=7)
+            label.set_parse_math(False)
+            artists.append(label)
+    ax.set_aspect("equal")
+    ax.set_axis_off()
+    return artists
+
+
+def clip_frames(clip: Clip, layout: Layout, count: int = 6) -> Figure:
+    """A strip of `count` frames, evenly spaced from the first to the last."""
+    _check_clip(clip, layout)
+    if count < 1:
+        raise InputError(f"expected count >= 1, got {count}")
+    shown = np.unique(np.linspace(0, len(clip.frames) - 1, count).round().astype(int))
+    width = min(2.2 * aspect(clip.frames), 12 / len(shown))
+    inches = max(width * len(shown), 3), width / aspect(clip.frames) + 0.6
+    figure = plt.figure(figsize=inches, layout="constrained")
+    figure.suptitle(_title(clip), fontsize=11, parse_math=False)
+    for ax, t in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
+        draw_skeleton(ax, clip.frames[t], layout)
+        fit(ax, clip.frames)
+        caption(ax, f"frame {t}")
+    return figure
+
+
+def animate_clip(clip: Clip, layout: Layout, fps: float = 15) -> FuncAnimation:
+    """Play it with `HTML(animation.to_jshtml())` in a notebook, or `animation.save("clip.gif")`.
+
+    Its figure is taken out of pyplot, or a notebook would show a still beside the animation.
+    """
+    _check_clip(clip, layout)
+    if not fps > 0:
+        raise InputError(f"expected fps > 0, got {fps}")
+    figure, (ax,) = panels(1, (max(3 * aspect(clip.frames), 3), 3), margin=(0, 0.6))
+    plt.close(figure)
+
+    def draw(t: int) -> list[Artist]:
+        ax.clear()
+        ax.set_title(_title(clip), fontsize=11, parse_math=False)
+        artists = draw_skeleton(ax, clip.frames[t], layout)
+        fit(ax, clip.frames)
+        caption(ax, f"frame {t}")
+        return artists
+
+    return FuncAnimation(figure, draw, frames=len(clip.frames), interval=1000 / fps)
+
+
+def fit(ax: Axes, points: np.ndarray) -> None:
+    """Set the limits to hold all the points, so that the camera stays still between frames."""
+    low, high = _bounds(points)
+    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+
+
+def aspect(points: np.ndarray) -> float:
+    """Width over height of the limits that `fit` sets."""
+    low, high = _bounds(points)
+    return float((high[0] - low[0]) / (high[1] - low[1]))
+
+
+def caption(ax: Axes, text: str) -> None:
+    """Small print under a panel."""
+    label = ax.text(0.5, 0, text, transform=ax.transAxes, ha="center", va="top", size=8, c="0.3")
+    label.set_parse_math(False)
+
+
+def check_pose(pose: np.ndarray, layout: Layout) -> None:
+    n = len(layout.joints)
+    if np.shape(pose) not in ((n, 2), (n, 3)):
+        raise InputError(f"expected a pose of shape ({n}, 2) or ({n}, 3), got {np.shape(pose)}")
+    if not np.isfinite(pose).all():
+        raise InputError("expected a pose of finite coordinates, got NaN or infinity")
+
+
+def _check_clip(clip: Clip, layout: Layout) -> None:
+    if len(clip.frames) == 0:
+        raise InputError(f"{clip.name} has no frames")
+    for pose in clip.frames:
+        check_pose(pose, layout)
+
+
+def _bounds(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    flat = view(points).reshape(-1, 2)
+    middle, extent = (flat.min(axis=0) + flat.max(axis=0)) / 2, np.ptp(flat, axis=0)
+    longest = extent.max() or 1.0  # one joint that never moves still needs a panel
+    half = np.maximum(extent, 0.4 * longest) / 2 + 0.08 * longest
+    return middle - half, middle + half
+
+
+def _tint(joint: str, colour: str | None) -> np.ndarray:
+    rgb = np.array(to_rgb(colour or (ORANGE if joint.startswith("b_") else BLUE)))
+    return 0.6 * rgb + 0.4 if "left" in joint else rgb
+
+
+def _title(clip: Clip) -> str:
+    name = shorten(clip.name, 40)
+    return name if clip.label is None else f"{shorten(clip.label, 40)} ({name})"

@@ -1,0 +1,50 @@
+"""What all the figures share: colours, a grid of panels, and saving."""
+
+import io
+import math
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from PIL import Image  # Matplotlib's own dependency
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+BLUE, ORANGE = COLOURS[:2]
+GREY = "#999999"
+SEQUENTIAL, DIVERGING = "Blues", "RdBu"  # in both, positive is blue and zero is nearly white
+
+
+def panels(
+    count: int, size: tuple[float, float], margin: tuple[float, float] = (0, 0)
+) -> tuple[Figure, list[Axes]]:
+    """`count` axes of `size` inches, up to four a row, with `margin` inches more for labels."""
+    rows = math.ceil(count / 4)
+    columns = math.ceil(count / rows)
+    inches = columns * size[0] + margin[0], rows * size[1] + margin[1]
+    figure = plt.figure(figsize=inches, layout="compressed")
+    return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
+
+
+def shorten(name: object, length: int = 24) -> str:
+    """A name that cannot crowd out the plot. Both ends stay, since names often differ at one."""
+    text, half = str(name), (length - 1) // 2
+    return text if len(text) <= length else f"{text[:half]}…{text[-half:]}"
+
+
+def save(figure: Figure, path: str | Path, dpi: int = 110) -> Path:
+    """Write the figure and close it. A PNG is cut to 256 colours, which makes it much smaller."""
+    path = Path(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.suffix.lower() in (".png", ""):
+            png = io.BytesIO()
+            figure.savefig(png, format="png", dpi=dpi, bbox_inches="tight", facecolor="white")
+            image = Image.open(png).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
+            image.save(path, format="png", optimize=True)
+        else:
+            figure.savefig(path, dpi=dpi, bbox_inches="tight")
+    finally:
+        plt.close(figure)
+    return path
