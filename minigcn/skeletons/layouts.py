@@ -44,11 +44,56 @@ def two_people(person: Layout) -> Layout:
 
 
 # fmt: off
-SBU = two_people(Layout(
+SBU_PERSON = Layout(
     ("head", "neck", "torso",
      "left_shoulder", "left_elbow", "left_hand", "right_shoulder", "right_elbow", "right_hand",
      "left_hip", "left_knee", "left_foot", "right_hip", "right_knee", "right_foot"),
     ((0, 1), (1, 2), (1, 3), (1, 6), (2, 3), (2, 6), (2, 9), (2, 12),
      (3, 4), (4, 5), (6, 7), (7, 8), (9, 10), (10, 11), (12, 13), (13, 14)),
-))
+)
+
+# The joints of Kinect v2, with the bones that ST-GCN gives them.
+NTU_PERSON = Layout(
+    ("spine_base", "spine_mid", "neck", "head",
+     "left_shoulder", "left_elbow", "left_wrist", "left_hand",
+     "right_shoulder", "right_elbow", "right_wrist", "right_hand",
+     "left_hip", "left_knee", "left_ankle", "left_foot",
+     "right_hip", "right_knee", "right_ankle", "right_foot",
+     "spine_shoulder", "left_hand_tip", "left_thumb", "right_hand_tip", "right_thumb"),
+    ((0, 1), (1, 20), (20, 2), (2, 3),
+     (20, 4), (4, 5), (5, 6), (6, 7), (7, 22), (22, 21),
+     (20, 8), (8, 9), (9, 10), (10, 11), (11, 24), (24, 23),
+     (0, 12), (12, 13), (13, 14), (14, 15), (0, 16), (16, 17), (17, 18), (18, 19)),
+)
+
+COCO17 = Layout(
+    ("nose", "left_eye", "right_eye", "left_ear", "right_ear",
+     "left_shoulder", "right_shoulder", "left_elbow", "right_elbow", "left_wrist", "right_wrist",
+     "left_hip", "right_hip", "left_knee", "right_knee", "left_ankle", "right_ankle"),
+    ((0, 1), (0, 2), (1, 2), (1, 3), (2, 4), (3, 5), (4, 6),
+     (5, 6), (5, 7), (7, 9), (6, 8), (8, 10),
+     (5, 11), (6, 12), (11, 12), (11, 13), (13, 15), (12, 14), (14, 16)),
+)
+
+MEDIAPIPE33 = Layout(
+    ("nose", "left_eye_inner", "left_eye", "left_eye_outer",
+     "right_eye_inner", "right_eye", "right_eye_outer",
+     "left_ear", "right_ear", "mouth_left", "mouth_right",
+     "left_shoulder", "right_shoulder", "left_elbow", "right_elbow", "left_wrist", "right_wrist",
+     "left_pinky", "right_pinky", "left_index", "right_index", "left_thumb", "right_thumb",
+     "left_hip", "right_hip", "left_knee", "right_knee", "left_ankle", "right_ankle",
+     "left_heel", "right_heel", "left_foot_index", "right_foot_index"),
+    ((0, 1), (1, 2), (2, 3), (3, 7), (0, 4), (4, 5), (5, 6), (6, 8), (9, 10),
+     (11, 12), (11, 23), (12, 24), (23, 24),
+     (11, 13), (13, 15), (15, 17), (15, 19), (15, 21), (17, 19),
+     (12, 14), (14, 16), (16, 18), (16, 20), (16, 22), (18, 20),
+     (23, 25), (25, 27), (27, 29), (27, 31), (29, 31),
+     (24, 26), (26, 28), (28, 30), (28, 32), (30, 32)),
+)
 # fmt: on
+
+SBU = two_people(SBU_PERSON)
+NTU = two_people(NTU_PERSON)
+
+# The skeletons of one person that can be asked for by name.
+NAMED = {"sbu": SBU_PERSON, "ntu": NTU_PERSON, "coco17": COCO17, "mediapipe33": MEDIAPIPE33}

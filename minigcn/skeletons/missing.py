@@ -1,0 +1,67 @@
+"""The one policy for missing joints. A joint is missing if it holds a NaN, or is all zeros.
+
+1. Frames with no joint at all are dropped from the start and the end of a clip: they are padding.
+2. A gap in a joint's track is interpolated linearly. At either end, the nearest position is held.
+3. A joint that a clip never shows sits at the centre of the others, frame by frame.
+4. A clip that shows no joint is left out.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from minigcn.errors import InputError
+from minigcn.skeletons.clips import Dataset
+
+
+def is_seen(frames: np.ndarray) -> np.ndarray:
+    """(frames, joints): False where a joint is missing."""
+    return frames.any(axis=-1) & ~np.isnan(frames).any(axis=-1)
+
+
+def fill(frames: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """(frames, joints, 2 or 3): a copy, with a position wherever `seen` is False."""
+    frames, time, ever = frames.copy(), np.arange(len(frames)), seen.any(axis=0)
+    for joint in np.flatnonzero(ever & ~seen.all(axis=0)):
+        known = seen[:, joint]
+        for track in frames[:, joint].T:
+            track[~known] = np.interp(time[~known], time[known], track[known])
+    frames[:, ~ever] = frames[:, ever].mean(axis=1, keepdims=True)
+    return frames
+
+
+def fill_missing(dataset: Dataset) -> Dataset:
+    """Apply the policy to every clip, and add what it did to the notes."""
+    clips, left_out = [], []
+    dropped = interpolated = centred = total = 0
+    for clip in dataset.clips:
+        seen = is_seen(clip.frames)
+        shown = np.flatnonzero(seen.any(axis=1))
+        if len(shown) == 0:
+            left_out.append(clip.name)
+            continue
+        if not seen.all():
+            span = slice(shown[0], shown[-1] + 1)
+            seen, ever = seen[span], seen.any(axis=0)
+            dropped += len(clip.frames) - len(seen)
+            interpolated += np.count_nonzero(~seen[:, ever])
+            centred += seen[:, ~ever].size
+            clip = replace(clip, frames=fill(clip.frames[span], seen))
+        total += seen.size
+        clips.append(clip)
+
+    unusable = f"every joint is missing (empty, NaN or all zeros) in {', '.join(left_out)}"
+    if not clips:
+        raise InputError(f"{dataset.name}: no usable clip: {unusable}")
+    notes = list(dataset.notes)
+    if interpolated or centred:
+        notes.append(
+            f"Missing joints: {interpolated + centred:,} of {total:,} positions. "
+            f"{interpolated:,} were interpolated in time, and {centred:,}, of joints that "
+            "their clip never shows, were put at the centre of the others."
+        )
+    if dropped:
+        notes.append(f"Empty frames dropped from the start or end of a clip: {dropped:,}.")
+    if left_out:
+        notes.append(f"Clips left out ({len(left_out):,}): {unusable}.")
+    return replace(dataset, clips=tuple(clips), notes=tuple(notes))

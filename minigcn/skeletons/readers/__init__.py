@@ -1,0 +1,54 @@
+"""Reading recordings: SBU, CSV tables, .npz and NTU .skeleton. docs/data.md describes each."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from minigcn.skeletons.clips import Dataset
+from minigcn.skeletons.missing import fill_missing
+from minigcn.skeletons.readers.bones import add_bones
+from minigcn.skeletons.readers.files import reading
+from minigcn.skeletons.readers.formats import read_file, read_folder
+from minigcn.skeletons.readers.joints import match_joints, merge
+from minigcn.skeletons.readers.limits import check_size
+from minigcn.skeletons.readers.sbu import recognise
+from minigcn.skeletons.readers.text import some
+
+__all__ = ["match_joints", "read_dataset"]
+
+
+def read_dataset(
+    path: str | Path, *more_paths: str | Path, bones: str | Path | None = None
+) -> Dataset:
+    """Read files or folders of recordings, merged by joint name, with missing joints filled in.
+
+    `bones` is sbu, ntu, coco17, mediapipe33, or a file with two joint names a line.
+    Frames come out finite and float32. Whatever cannot be read raises InputError.
+    """
+    parts: dict[Path, Dataset] = {}
+    coordinates = clips = 0
+    for one in dict.fromkeys(map(Path, (path, *more_paths))):
+        with reading(one):
+            skip = Path(bones) if bones else None
+            part = read_folder(one, skip) if one.is_dir() else read_file(one)
+        clips += len(part.clips)
+        coordinates += sum(clip.frames.size for clip in part.clips)
+        check_size(one, clips=clips, coordinates=coordinates)
+        parts[one] = part
+
+    name = some([part.name for part in parts.values()], 3)
+    named = [replace(part, name=str(one)) for one, part in parts.items()]
+    if bones:
+        named = [add_bones(part, bones) for part in named]
+    dataset = fill_missing(merge(some(list(parts), 3), named))
+    return recognise(_note_similar_labels(replace(dataset, name=name)))
+
+
+def _note_similar_labels(dataset: Dataset) -> Dataset:
+    """Wave and wave are two classes, which is seldom what was meant."""
+    first: dict[str, str] = {}
+    notes = [
+        f"The labels {first[label.casefold()]!r} and {label!r} are read as different classes."
+        for label in dataset.classes
+        if first.setdefault(label.casefold(), label) != label
+    ]
+    return replace(dataset, notes=(*dataset.notes, *notes))

@@ -1,0 +1,59 @@
+"""Bones for recordings that come without: a layout's name, or a file that lists them."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from minigcn.errors import InputError
+from minigcn.skeletons.clips import Dataset
+from minigcn.skeletons.layouts import NAMED, Layout, two_people
+from minigcn.skeletons.readers.files import reading
+from minigcn.skeletons.readers.joints import is_numbered, match_joints
+from minigcn.skeletons.readers.text import read_rows, snake_case, some
+
+_HEADERS = (["from", "to"], ["source", "target"], ["parent", "child"])
+
+
+def add_bones(dataset: Dataset, bones: str | Path) -> Dataset:
+    """The dataset on a named layout, of one person or two, or with the bones in a file."""
+    joints = dataset.layout.joints
+    if person := NAMED.get(re.sub("[-_ ]", "", str(bones).lower())):
+        n = len(person.joints)
+        if is_numbered(joints) and len(joints) not in (n, 2 * n):
+            raise InputError(
+                f"{dataset.name}: {len(joints)} numbered joints do not fit {bones}, which has "
+                f"{n}, or {2 * n} for two people"
+            )
+        pair = len(joints) == 2 * n if is_numbered(joints) else dataset.layout.swapped()
+        return match_joints(dataset, two_people(person) if pair else person)
+    path = Path(bones)
+    with reading(path):
+        if not path.exists():
+            raise InputError(f"{bones}: the bones are neither a file nor {', '.join(NAMED)}")
+        return replace(dataset, layout=Layout(joints, _read_edges(path, joints)))
+
+
+def _read_edges(path: Path, joints: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
+    """One bone a line: two joint names. A line that starts with # is a comment."""
+    index = {joint: i for i, joint in enumerate(joints)}
+    edges: set[tuple[int, int]] = set()
+    with path.open("rb") as file:
+        _, rows = read_rows(file, path, lambda cells: sum(snake_case(c) in index for c in cells))
+        for line, cells in rows:
+            cells = [cell for cell in cells if cell.strip()]
+            names = [snake_case(name) for name in (cells if len(cells) > 1 else cells[0].split())]
+            if cells[0].startswith("#") or (not edges and names in _HEADERS):
+                continue
+            if len(names) != 2 or names[0] == names[1]:
+                raise InputError(f"{path}, line {line}: a bone is two different joint names")
+            for name in names:
+                if name not in index:
+                    raise InputError(
+                        f"{path}, line {line}: no joint is called {name!r}; "
+                        f"the data has {some(joints, 60)}"
+                    )
+            i, j = sorted(index[name] for name in names)
+            edges.add((i, j))
+    if not edges:
+        raise InputError(f"{path}: lists no bones")
+    return tuple(sorted(edges))

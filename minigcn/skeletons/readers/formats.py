@@ -1,0 +1,91 @@
+"""Which reader a file needs, and how a folder of files becomes one dataset."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from minigcn.errors import InputError
+from minigcn.skeletons.clips import Clip, Dataset
+from minigcn.skeletons.readers.files import files_under, reading
+from minigcn.skeletons.readers.joints import merge
+from minigcn.skeletons.readers.limits import check_size
+from minigcn.skeletons.readers.npz import read_npz
+from minigcn.skeletons.readers.ntu import read_ntu
+from minigcn.skeletons.readers.numbers import count_numbers
+from minigcn.skeletons.readers.sbu import FILE_NAME, read_sbu, read_sbu_zip
+from minigcn.skeletons.readers.table import read_table
+from minigcn.skeletons.readers.text import read_rows, some, tidy
+
+Reader = Callable[[Path], Dataset]
+
+# By the end of the file's name. In a folder that holds several kinds, the first here is read.
+READERS: dict[str, Reader] = {
+    FILE_NAME: read_sbu,
+    ".skeleton": read_ntu,
+    ".csv": read_table,
+    ".tsv": read_table,
+    ".zip": read_sbu_zip,
+    ".npz": read_npz,
+}
+
+
+def _reader(path: Path) -> Reader | None:
+    return next((read for end, read in READERS.items() if path.name.lower().endswith(end)), None)
+
+
+def read_file(path: Path) -> Dataset:
+    """One file of any format. Text with an unknown name is a table, or SBU if it starts like it."""
+    with reading(path):
+        read = _reader(path)
+        if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".npy", ".mat", ".pkl", ".json"):
+            raise InputError(f"{path}: {path.suffix} is not read; save it as CSV or .npz")
+        if read is None and path.is_file():
+            with path.open("rb") as file:
+                _, cells = next(read_rows(file, path, count_numbers)[1], (0, []))
+            read = read_sbu if count_numbers(cells) == 91 else None
+        return (read or read_table)(path)
+
+
+def read_folder(folder: Path, skip: Path | None = None) -> Dataset:
+    """Every file of one format under a folder, except the file `skip`."""
+    found = {path: read for path in files_under(folder) if (read := _reader(path))}
+    if skip is not None and skip.exists():
+        found = {path: read for path, read in found.items() if not path.samefile(skip)}
+    if not found:
+        raise InputError(f"{folder}: holds no recordings ({', '.join(READERS)})")
+    kind = next(read for read in READERS.values() if read in found.values())
+    files = [path for path, read in found.items() if read is kind]
+    check_size(folder, clips=len(files))
+
+    parts: list[Dataset] = []
+    known: dict[str, tuple[Path, Clip]] = {}
+    coordinates = 0
+    for path in files:
+        part = replace(read_file(path), name=str(path))
+        if kind in (read_table, read_npz):
+            part = replace(part, clips=tuple(_filed(clip, path, folder) for clip in part.clips))
+        if parts and (odd := set(part.layout.joints) ^ set(parts[0].layout.joints)):
+            raise InputError(f"{path} and {files[0]}: only one has the joints {some(sorted(odd))}")
+        for clip in part.clips:
+            first, twin = known.setdefault(clip.name, (path, clip))
+            if twin is not clip and np.array_equal(twin.frames, clip.frames, equal_nan=True):
+                raise InputError(f"{path}: clip {clip.name} is also in {first}; keep one copy")
+            coordinates += clip.frames.size
+        check_size(folder, clips=len(known), coordinates=coordinates)
+        parts.append(part)
+
+    dataset = merge(tidy(Path(os.path.abspath(folder)).name), parts)
+    if others := [path.relative_to(folder) for path, read in found.items() if read is not kind]:
+        note = f"Files ignored, as their format is not that of {files[0].name}: {some(others)}."
+        dataset = replace(dataset, notes=(*dataset.notes, note))
+    return dataset
+
+
+def _filed(clip: Clip, path: Path, folder: Path) -> Clip:
+    """A clip in <label>/<clip>.csv takes its folder's name as its label, unless it has its own."""
+    above = [tidy(part) for part in path.relative_to(folder).parts[:-1]]
+    label = clip.label or (above[-1] if above else None)
+    return replace(clip, name="/".join([*above, clip.name]), label=label)

@@ -1,0 +1,62 @@
+"""Putting recordings onto one list of joints, by name."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from minigcn.errors import InputError
+from minigcn.skeletons.clips import Dataset
+from minigcn.skeletons.layouts import NAMED, Layout, two_people
+from minigcn.skeletons.readers.text import some
+
+# Only in these does a joint's number tell which joint it is.
+_STANDARD = {one.joints for person in NAMED.values() for one in (person, two_people(person))}
+
+
+def is_numbered(joints: Sequence[str]) -> bool:
+    """Whether the names only count up from 0 or 1, as in x1, x2 or landmark_0, landmark_1."""
+    found = [re.fullmatch(r"(\D*)(\d{1,9})", joint) for joint in joints]
+    if len({match and match[1] for match in found}) != 1:
+        return False
+    numbers = [int(match[2]) for match in found if match]
+    return numbers in (list(range(len(joints))), list(range(1, len(joints) + 1)))
+
+
+def match_joints(dataset: Dataset, layout: Layout) -> Dataset:
+    """The same clips on `layout`: joints are found by name, and extra ones are ignored.
+
+    Numbered joints are taken in order, if `layout` has as many and is numbered or a standard one.
+    """
+    have, want = dataset.layout.joints, layout.joints
+    if have == want or (
+        len(have) == len(want) and is_numbered(have) and (want in _STANDARD or is_numbered(want))
+    ):
+        return replace(dataset, layout=layout)
+    index = {joint: i for i, joint in enumerate(have)}
+    if lacking := [joint for joint in want if joint not in index]:
+        raise InputError(
+            f"{dataset.name}: {len(lacking)} of the {len(want)} joints needed are missing: "
+            f"{some(lacking, 60)}. It has {len(have)}: {some(have)}"
+        )
+    order = [index.pop(joint) for joint in want]
+    clips = tuple(replace(clip, frames=clip.frames[:, order]) for clip in dataset.clips)
+    notes = (f"Joints ignored: {some(list(index))}.",) if index else ()
+    return replace(dataset, layout=layout, clips=clips, notes=dataset.notes + notes)
+
+
+def merge(name: str, parts: Sequence[Dataset]) -> Dataset:
+    """All the clips, on the joints of the part that has fewest. Each part is named by its path."""
+    base = min(parts, key=lambda part: (len(part.layout.joints), not part.layout.bones))
+    parts = [match_joints(part, base.layout) for part in parts]
+    uses = Counter(clip.name for part in parts for clip in part.clips)
+    clips = []
+    for part in parts:
+        here, there = (one.clips[0].frames.shape[-1] for one in (part, base))
+        if here != there:
+            raise InputError(f"{part.name}: the joints are {here}D, but {there}D in {base.name}")
+        for clip in part.clips:
+            unique = uses[clip.name] == 1
+            clips.append(clip if unique else replace(clip, name=f"{part.name}:{clip.name}"))
+    notes = dict.fromkeys(note for part in parts for note in part.notes)
+    return Dataset(name, base.layout, tuple(clips), notes=tuple(notes))

@@ -1,0 +1,94 @@
+"""From cells of text to coordinates."""
+
+import math
+import re
+from array import array
+from collections.abc import Sequence
+
+import numpy as np
+
+from minigcn.errors import InputError
+from minigcn.skeletons.readers.limits import OUT_OF_RANGE, check_size, first_out_of_range
+
+_MISSING = {"", "na", "n/a", "#n/a", "none", "null"}  # and NaN, which float() reads
+_THOUSANDS = re.compile(r"\s*-?[1-9]\d{0,2},\d{3}\s*")
+
+
+def to_number(cell: str) -> float | None:
+    """A cell's value, with a decimal point or comma. NaN if it is empty, None if it is text."""
+    if cell.strip().lower() in _MISSING:
+        return math.nan
+    try:
+        return None if "_" in cell else float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return None
+
+
+def count_numbers(cells: Sequence[str]) -> int:
+    """How many of the cells hold a number."""
+    return sum(value is not None and not math.isnan(value) for value in map(to_number, cells))
+
+
+class Coordinates:
+    """Collects a file's coordinates row by row, at four bytes each, and knows each row's line."""
+
+    def __init__(self, name: object, columns: Sequence[str], delimiter: str) -> None:
+        self.name, self.columns = name, columns
+        self.values, self.lines = array("f"), array("q")
+        self.marks: dict[str, tuple[int, str]] = {}  # the first line and cell with each of . and ,
+        self.comma_is_decimal = delimiter == ";"  # elsewhere, 1,234 might be 1234
+
+    def append(self, line: int, cells: Sequence[str]) -> None:
+        text = "\t".join(cells)
+        for mark in ".,":
+            if mark not in self.marks and mark in text:
+                self.marks[mark] = line, next(cell for cell in cells if mark in cell)
+        if "," in text and not self.comma_is_decimal:
+            self.comma_is_decimal = any("," in c and not _THOUSANDS.fullmatch(c) for c in cells)
+        try:  # Most rows are plain numbers, which float() alone reads three times as fast.
+            row = list(map(float, text.replace(",", ".").replace("_", "?").split("\t")))
+        except ValueError:
+            row = []
+        if len(row) != len(cells):
+            row = [self._number(line, *pair) for pair in zip(self.columns, cells, strict=True)]
+        check_size(self.name, coordinates=len(self.values) + len(row))
+        self.values.extend(row)
+        self.lines.append(line)
+
+    def _number(self, line: int, column: str, cell: str) -> float:
+        value = to_number(cell)
+        if value is None:
+            raise InputError(
+                f"{self.name}, line {line}: {column} is {cell[:40]!r}, which is not a plain number"
+            )
+        return value
+
+    def finish(self) -> np.ndarray:
+        """(rows, columns) float32, with NaN for empty cells."""
+        if not self.lines:
+            raise InputError(f"{self.name}: no rows of coordinates")
+        if len(self.marks) == 2:
+            (early, one), (late, other) = sorted(self.marks.values())
+            raise InputError(
+                f"{self.name}, line {late}: {other!r} and {one!r} on line {early} use different "
+                "decimal marks; use one, and no thousands separators"
+            )
+        if "," in self.marks and not self.comma_is_decimal:
+            line, cell = self.marks[","]
+            raise InputError(
+                f"{self.name}, line {line}: the comma in {cell!r} could mark decimals or "
+                "thousands; use decimal points, and no thousands separators"
+            )
+        values = np.frombuffer(self.values, np.float32).reshape(-1, len(self.columns))
+        if wrong := first_out_of_range(values):
+            line, column = self.lines[wrong[0]], self.columns[wrong[1]]
+            raise InputError(f"{self.name}, line {line}: {column} {OUT_OF_RANGE}")
+        return values
+
+
+def frame_number(cell: str, where: str) -> float:
+    """The value of a cell that numbers a frame."""
+    value = to_number(cell)
+    if value is None or not math.isfinite(value):
+        raise InputError(f"{where}: the frame is {cell[:40]!r}, which is not a plain number")
+    return value

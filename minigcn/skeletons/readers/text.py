@@ -1,0 +1,78 @@
+"""From a file's bytes to numbered lines, rows of cells, and names."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
+from typing import IO
+
+from minigcn.errors import InputError
+from minigcn.skeletons.readers.limits import LIMITS, check_size
+
+Rows = Iterator[tuple[int, list[str]]]  # each row's line number, and its cells
+
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # surrogateescape puts undecodable bytes there
+
+
+def read_lines(file: IO[bytes], name: object) -> Iterator[str]:
+    """The lines of a UTF-8 file, with or without a BOM, whatever its line endings."""
+    with io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape") as text:
+        for number, line in enumerate(iter(lambda: text.readline(LIMITS["characters"] + 1), ""), 1):
+            if ("\0" in line or not line.isascii()) and _NOT_TEXT.search(line):
+                raise InputError(
+                    f'{name}, line {number}: not UTF-8 text; save it as UTF-8 ("CSV UTF-8")'
+                )
+            if len(line) > LIMITS["characters"]:
+                check_size(f"{name}, line {number}", characters=len(line))
+            yield line
+
+
+def read_rows(file: IO[bytes], name: object, score: Callable[[list[str]], int]) -> tuple[str, Rows]:
+    """The delimiter and the rows that are not empty.
+
+    The delimiter is the one of , ; and tab that gives one of the first lines the best `score`.
+    """
+    lines = read_lines(file, name)
+    first = list(islice(lines, 30))
+    delimiter = max(
+        ",;\t", key=lambda mark: max((score(line.split(mark)) for line in first), default=0)
+    )
+
+    def rows() -> Rows:
+        reader = csv.reader(chain(first, lines), delimiter=delimiter, skipinitialspace=True)
+        number = 1
+        try:
+            for cells in reader:
+                if "".join(cells).strip():
+                    yield number, cells
+                number = reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(f"{name}, line {number}: {error}; is a quote left open?") from None
+
+    return delimiter, rows()
+
+
+def check_width(cells: list[str], width: int, where: str) -> None:
+    """Refuse a row with too few or too many cells. Empty cells after the last do not count."""
+    if len(cells) < width or "".join(cells[width:]).strip():
+        cause = "is the row cut short" if len(cells) < width else "is there a stray delimiter"
+        raise InputError(f"{where}: expected {width} cells, found {len(cells)}; {cause}?")
+
+
+def tidy(text: str) -> str:
+    """A label, with single spaces and one encoding of each accent (macOS uses another)."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
+def snake_case(name: str) -> str:
+    """A column's or a joint's name: "Left Hand", "left-hand" and "LeftHand" are all left_hand."""
+    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", tidy(name))
+    return "_".join(re.findall(r"[^\W_]+", words.lower()))
+
+
+def some(names: Sequence[object], most: int = 12) -> str:
+    """The first few names, for a message."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + rest
