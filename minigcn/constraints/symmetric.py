@@ -33,7 +33,7 @@ class Symmetric(Constraint):
         # Where i = j both halves count, so the entry is 1. The poster has ½ there.
         K, n = stack_size(A_hat)
         k, i, j = np.indices((K, n, n))
-        half = np.full((K, n, n), 0.5, dtype=A_hat.dtype)
+        half = np.ones_like(A_hat) / 2
         straight = sparse_jacobian(half, (k, i, j), (k, i, j), A_hat.shape)
         crossed = sparse_jacobian(half, (k, i, j), (k, j, i), A_hat.shape)
         return straight + crossed
