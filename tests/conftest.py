@@ -4,8 +4,15 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, settings
 
 matplotlib.use("Agg")
+
+# "quick" draws the same cases on every run. `--hypothesis-profile=long` draws many new ones.
+untimed = {"deadline": None, "database": None, "suppress_health_check": [HealthCheck.too_slow]}
+settings.register_profile("quick", max_examples=50, derandomize=True, **untimed)
+settings.register_profile("long", max_examples=1000, derandomize=False, print_blob=True, **untimed)
+settings.load_profile("quick")
 
 RECORDINGS = Path(os.environ.get("MINIGCN_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
