@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 from minigcn.skeletons.synthetic.scripts import LEFT, PLANTED, RIGHT, Part
 
 FORWARD, UP, SIDE = np.eye(3)
+# `v @ QUARTER_TURN` turns v as seen in profile: down becomes forward, and forward becomes up.
+QUARTER_TURN = np.array([[0.0, 1, 0], [-1, 0, 0], [0, 0, 0]])
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ def perform(part: Part, build: Build, t: np.ndarray) -> np.ndarray:
     lean = np.radians(tween(t, part.lean, 0))
     twist = np.radians(tween(t, part.twist, 0))
     spine = np.sin(lean) * FORWARD + np.cos(lean) * UP
-    across = np.cos(twist) * SIDE - np.sin(twist) * np.cross(spine, SIDE)
+    across = np.cos(twist) * SIDE + np.sin(twist) * spine @ QUARTER_TURN
     torso, neck, head = (pelvis + spine * build.spine * up for up in (0.5, 1, 1.48))
 
     arms, legs = [], []
@@ -48,9 +50,9 @@ def perform(part: Part, build: Build, t: np.ndarray) -> np.ndarray:
         shoulder = neck + side * build.shoulders * across
         swing = -side * stride * np.maximum(1 - hand[:, 1:2], 0)  # a raised hand does not swing
         outwards = 0.5 * side * SIDE
-        arms += limb(shoulder, ground + hand + swing, build.arm, bend=-SIDE, flare=outwards)
+        arms += limb(shoulder, ground + hand + swing, build.arm, bend=-1, flare=outwards)
         hip = pelvis + side * 0.6 * build.shoulders * across
-        legs += limb(hip, step + side * 0.12 * SIDE, build.leg, bend=SIDE, flare=0.2 * outwards)
+        legs += limb(hip, step + side * 0.12 * SIDE, build.leg, bend=+1, flare=0.2 * outwards)
     return np.stack([head, neck, torso, *arms, *legs], axis=1)
 
 
@@ -59,12 +61,12 @@ def tween(t: np.ndarray, keys: Mapping[float, ArrayLike], rest: ArrayLike) -> np
     times = [0, *keys]
     values = np.array([rest, *keys.values()], dtype=float).reshape(len(times), -1)
     position = np.interp(t, times, range(len(times)))  # 2.5 is midway from key 2 to key 3
-    return values[0] + ease(position[:, None] - np.arange(len(keys))) @ np.diff(values, axis=0)
+    return values[0] + ease(position[:, None] - np.arange(len(keys))) @ (values[1:] - values[:-1])
 
 
 def ease(u: np.ndarray) -> np.ndarray:
     """0 up to u = 0, 1 from u = 1, and a smooth S between."""
-    u = np.clip(u, 0, 1)
+    u = u.clip(0, 1)
     return u * u * (3 - 2 * u)
 
 
@@ -72,7 +74,7 @@ def walk(t: np.ndarray, start: float, end: float, metres: float) -> list[np.ndar
     """The floor under the hips, the left foot and the right foot. One foot moves at a time."""
     u = (t[:, None] - start) / (end - start)
     strides = max(1, int(np.ceil(abs(metres) / 0.55)))
-    footholds = np.linspace(0, metres, strides + 1)
+    footholds = [metres * k / strides for k in range(strides + 1)]
     feet = [np.zeros((len(t), 3)), np.zeros((len(t), 3))]
     for k in range(strides + 1):  # the last step brings the feet together
         length = footholds[min(k + 1, strides)] - footholds[max(k - 1, 0)]
@@ -82,20 +84,21 @@ def walk(t: np.ndarray, start: float, end: float, metres: float) -> list[np.ndar
 
 
 def limb(
-    root: np.ndarray, target: np.ndarray, length: float, bend: np.ndarray, flare: np.ndarray
+    root: np.ndarray, target: np.ndarray, length: float, bend: int, flare: np.ndarray
 ) -> list[np.ndarray]:
     """Root, middle and end of two equal bones that reach for a target.
 
-    The three make an isosceles triangle. It hinges about `bend`, which sends knees forwards and
-    elbows backwards, and `flare` tips it away from the body.
+    The three make an isosceles triangle. Its apex points forwards for a knee (`bend` = +1) and
+    backwards for an elbow (-1), and `flare` tips it away from the body.
     """
-    direction = _unit(target - root)
-    reach = np.minimum(np.linalg.norm(target - root, axis=1, keepdims=True), 0.99 * length)
-    apex = _unit(np.cross(bend, direction)) + flare
-    apex = _unit(apex - direction * np.sum(apex * direction, axis=1, keepdims=True))
+    distance = _length(target - root)
+    direction, reach = (target - root) / distance, np.minimum(distance, 0.99 * length)
+    apex = bend * direction @ QUARTER_TURN + flare
+    apex -= direction * np.vecdot(apex, direction)[:, None]  # square to the base
+    apex /= _length(apex)
     middle = root + direction * reach / 2 + apex * np.sqrt(length**2 - reach**2) / 2
     return [root, middle, root + direction * reach]
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+def _length(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.vecdot(vectors, vectors))[:, None]

@@ -9,13 +9,14 @@ from minigcn.errors import InputError
 from minigcn.skeletons import layouts, sbu
 from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.synthetic.body import FORWARD, Build, perform
-from minigcn.skeletons.synthetic.scripts import SCRIPTS, Part, Point, Script
+from minigcn.skeletons.synthetic.scripts import LEFT, RIGHT, SCRIPTS, Part, Point, Script
 
 CAMERA = np.array([0, 1.45, -2.7])  # metres from the middle of the floor; it looks along z
 UNITS_PER_METRE = 0.62  # about the scale of SBU after `sbu.back_project`
+GESTURE = np.array([0.35, 0.5, 0])  # how far an idle hand may stray: forward and up
 
 # How far the sensor is off, in metres: it is sure of the trunk, and least sure of hands and feet.
-JITTER = np.tile([0.01, 0.005, 0.005] + [0.008, 0.015, 0.025] * 4, 2)[:, None]
+JITTER = np.tile([0.01, 0.005, 0.005] + [0.008, 0.018, 0.03] * 4, 2)[:, None]
 
 
 def make_interactions(
@@ -36,7 +37,7 @@ def make_interactions(
         group = f"synthetic{pair + 1:02}"
         builds = cast(rng), cast(rng)
         for number, label in enumerate(sbu.CLASSES, start=1):
-            first = rng.integers(2)
+            first = int(rng.integers(2))
             for take in range(takes):
                 scene = act(SCRIPTS[label], builds, (first + take) % 2, rng)
                 frames = film(scene, noise, rng)
@@ -58,7 +59,7 @@ def act(
     # The recording starts and stops a little early or late, and the pace is uneven.
     pace = np.linspace(0, 1, frames) ** rng.lognormal(0, 0.2)
     t = np.interp(pace, [0, 1], [rng.uniform(-0.15, 0.2), rng.uniform(0.75, 1.15)])
-    gap = script.gap + rng.normal(0, 0.08)
+    gap = script.gap + rng.normal(0, 0.1)
 
     people = []
     for who, build in enumerate(builds):
@@ -70,18 +71,17 @@ def act(
 
     if rng.random() < 0.2:  # left-handed
         scene = scene[:, layouts.SBU.mirrored()] * [1, 1, -1]
-    facing = rng.normal(0, 12) + 180 * (rng.random() < SWAP)
+    facing = rng.normal(0, 12) + 180 * rng.integers(2)  # either person may be on the left
     return turn(scene, facing) + rng.normal(0, [0.2, 0.03, 0.15])
-
-
-SWAP = 0.4
 
 
 def improvise(part: Part, rng: np.random.Generator) -> Part:
     """The same part, with other step lengths, posture and aim: nobody does it the same twice."""
 
-    def aim(keys: Mapping[float, Point]) -> dict[float, Point]:
-        miss = rng.normal(0, 0.05, 3)
+    def aim(keys: Mapping[float, Point], rest: Point) -> dict[float, Point]:
+        if not keys and rng.random() < 0.25:  # a hand with nothing to do may gesture
+            keys = {rng.uniform(0.3, 0.7): tuple(rest + rng.uniform(0.3, 1) * GESTURE), 1: rest}
+        miss = rng.normal(0, 0.06, 3)
         return {time: tuple(point + miss) for time, point in keys.items()}
 
     start, end, metres = part.walk
@@ -91,9 +91,9 @@ def improvise(part: Part, rng: np.random.Generator) -> Part:
         walk=(start, end, metres * rng.uniform(0.75, 1.15) + rng.normal(0, 0.04)),
         lean={time: vigour * a + rng.normal(0, 3) for time, a in (part.lean or {1: 0}).items()},
         twist={time: vigour * a + rng.normal(0, 6) for time, a in (part.twist or {1: 0}).items()},
-        left_hand=aim(part.left_hand),
-        right_hand=aim(part.right_hand),
-        right_foot={time: tuple(vigour * np.array(p)) for time, p in part.right_foot.items()},
+        left_hand=aim(part.left_hand, LEFT),
+        right_hand=aim(part.right_hand, RIGHT),
+        right_foot={time: (x, vigour * y, z) for time, (x, y, z) in part.right_foot.items()},
     )
 
 
