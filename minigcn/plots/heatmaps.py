@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 
+import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from minigcn.errors import InputError
-from minigcn.plots.style import DIVERGING, SEQUENTIAL, panels, shorten
+from minigcn.plots.style import DIVERGING, SEQUENTIAL, grid, shorten
 
 MOST_NAMES = 40  # on one axis; beyond that, only every second, third... row is named
 MOST_NUMBERS = 10  # rows or columns whose cells have room for their values
@@ -48,7 +49,9 @@ def matrix(
     rotation = 90 if max(map(len, names)) > 2 else 0
     ax.set_xticks(places, names, fontsize=size, rotation=rotation, parse_math=False)
 
-    if _is_small(M) if numbers is None else numbers:
+    if numbers is None:
+        numbers = max(M.shape) <= MOST_NUMBERS
+    if numbers:
         for (i, j), value in np.ndenumerate(M):
             dark = abs(value) > 0.6 * max(-low, high) and np.isfinite(value)
             ink = "white" if dark else "0.6" if value == 0 else "black"
@@ -71,9 +74,19 @@ def matrices(
         raise InputError("expected at least one matrix, got none")
     Ms = [_as_matrix(M) for M in named.values()]
     limits = colour_limits(np.concatenate([M.ravel() for M in Ms])) if same_scale else None
-    side = float(np.clip(0.9 + 0.38 * max(max(M.shape) for M in Ms), 2.2, 4))
-    figure, axes = panels(len(Ms), (side + 0.3, side))
-    for ax, title, M in zip(axes, named, Ms, strict=True):
+    # Each column of panels is as wide as its matrices need, so that all come out equally tall.
+    down, across = grid(len(Ms))
+    shapes = np.clip([M.shape[1] / M.shape[0] for M in Ms], 0.2, 3)
+    widths = np.array([shapes[i::across].max() for i in range(across)])
+    height = np.clip(0.45 * max(len(M) for M in Ms), 0.9, 3.2)
+    inches = (
+        height * widths.sum() + (0.9 + _room(rows)) * across,
+        (height + 0.7 + _room(columns)) * down,
+    )
+    figure = plt.figure(figsize=inches, layout="constrained")
+    cells = figure.add_gridspec(down, across, width_ratios=widths)
+    for index, (title, M) in enumerate(zip(named, Ms, strict=True)):
+        ax = figure.add_subplot(cells[index])
         image = matrix(
             ax,
             M,
@@ -86,7 +99,9 @@ def matrices(
             ylabel=ylabel,
         )
         if not ax.texts:  # with no numbers in the cells, the colours need a key
-            figure.colorbar(image, ax=ax, shrink=0.8).ax.tick_params(labelsize=8)
+            figure.colorbar(image, ax.inset_axes((1.04, 0.1, 0.04, 0.8))).ax.tick_params(
+                labelsize=8
+            )
     return figure
 
 
@@ -104,8 +119,9 @@ def _as_matrix(M: np.ndarray) -> np.ndarray:
     return M.reshape(len(M), -1)
 
 
-def _is_small(M: np.ndarray) -> bool:
-    return max(M.shape) <= MOST_NUMBERS
+def _room(names: Sequence[object] | None) -> float:
+    """About how many inches the longest name takes."""
+    return 0 if names is None else 0.08 * max((len(shorten(name)) for name in names), default=0)
 
 
 def _ticks(names: Sequence[object] | None, count: int) -> tuple[range, list[str]]:

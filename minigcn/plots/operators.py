@@ -9,8 +9,8 @@ from matplotlib.patches import FancyArrowPatch
 
 from minigcn.errors import InputError
 from minigcn.plots.heatmaps import colour_limits, matrix
-from minigcn.plots.poses import aspect, caption, check_pose, draw_skeleton, fit, view
-from minigcn.plots.style import BLUE, GREY, ORANGE, panels, shorten
+from minigcn.plots.poses import check_pose, draw_skeleton, stage, view
+from minigcn.plots.style import BLUE, GREY, ORANGE, grid, panels, shorten
 from minigcn.skeletons.layouts import Layout
 
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -19,9 +19,9 @@ _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 def operator_heatmaps(A: np.ndarray, joints: Sequence[str]) -> Figure:
     """A heat map of each matrix in A (K, n, n), all on one colour scale."""
     A = _as_operators(A, len(joints))
-    side = float(np.clip(0.108 * len(joints), 2.6, 4.2))
-    figure, axes = panels(len(A), (side, side + 0.25), margin=(2.3, 1.3))
-    columns = axes[0].get_gridspec().ncols  # type: ignore[union-attr]
+    side = float(np.clip(0.115 * len(joints), 2.6, 4.6))
+    figure, axes = panels(len(A), (side, side + 0.25), margin=(2.6, 1.3))
+    _, columns = grid(len(A))
     second_person = [i for i, joint in enumerate(joints) if str(joint).startswith("b_")]
     for k, ax in enumerate(axes):
         numbers = len(joints) <= 6
@@ -44,17 +44,20 @@ def operator_edges(A: np.ndarray, pose: np.ndarray, layout: Layout, top: int = 1
         raise InputError(f"expected top >= 1, got {top}")
     A = np.where(np.isfinite(A), A, 0)
     points, largest = view(pose), abs(A).max()
-    figure, axes = panels(len(A), (3, min(3 / aspect(pose), 3.6) + 0.8), margin=(0, 0.5))
+    names = [shorten(joint, 18) for joint in layout.joints]
+    # A square stage leaves room for the curves beside a lone person, and for the names below.
+    middle = (points.min(axis=0) + points.max(axis=0)) / 2
+    square = middle + np.ptp(points, axis=0).max() / 2 * np.array([[-1], [1]])
+    figure, axes = panels(len(A), (3.1, 3.8), margin=(0, 0.4))
     for k, ax in enumerate(axes):
         draw_skeleton(ax, pose, layout, colour="0.7")
         order = np.argsort(-abs(A[k]), axis=None, kind="stable")[:top]
         edges = [divmod(int(at), len(points)) for at in order if A[k].flat[at] != 0]
         for i, j in reversed(edges):  # the strongest goes on top
             _arrow(ax, points[j], points[i], A[k, i, j] / largest)
-        names = [shorten(joint, 18) for joint in layout.joints]
-        caption(ax, "\n".join(f"{names[j]} → {names[i]}  {A[k, i, j]:.2g}" for i, j in edges[:3]))
+        strongest = [f"{names[j]} → {names[i]}  {A[k, i, j]:.2g}" for i, j in edges[:3]]
+        stage(ax, square, "\n".join(strongest))
         ax.set_title(_name(k), fontsize=11)
-        fit(ax, pose)
     key = "Strongest edges: thicker is stronger,\nand a ring is a self-loop"
     key += "; orange is negative" if (A < 0).any() else ""
     figure.suptitle(key.replace("\n", " ") if len(A) > 1 else key, fontsize=9, color="0.3")

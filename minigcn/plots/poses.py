@@ -15,7 +15,7 @@ from minigcn.skeletons.clips import Clip
 from minigcn.skeletons.layouts import Layout
 
 # Seen squarely, a person in profile is one line. So we look a little from the side and from above.
-_YAW, _PITCH = np.radians([25, 8])
+_YAW, _PITCH = np.radians([30, 8])
 _RIGHT = [np.cos(_YAW), 0, np.sin(_YAW)]
 _UP = [-np.sin(_PITCH) * np.sin(_YAW), np.cos(_PITCH), np.sin(_PITCH) * np.cos(_YAW)]
 
@@ -54,14 +54,13 @@ def clip_frames(clip: Clip, layout: Layout, count: int = 6) -> Figure:
     if count < 1:
         raise InputError(f"expected count >= 1, got {count}")
     shown = np.unique(np.linspace(0, len(clip.frames) - 1, count).round().astype(int))
-    width = min(2.2 * aspect(clip.frames), 12 / len(shown))
-    inches = max(width * len(shown), 3), width / aspect(clip.frames) + 0.6
+    width = min(2.2 * _aspect(clip.frames), 12 / len(shown))
+    inches = max(width * len(shown), 3), width / _aspect(clip.frames) + 0.6
     figure = plt.figure(figsize=inches, layout="constrained")
     figure.suptitle(_title(clip), fontsize=11, parse_math=False)
     for ax, t in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
         draw_skeleton(ax, clip.frames[t], layout)
-        fit(ax, clip.frames)
-        caption(ax, f"frame {t}")
+        stage(ax, clip.frames, f"frame {t}")
     return figure
 
 
@@ -73,36 +72,32 @@ def animate_clip(clip: Clip, layout: Layout, fps: float = 15) -> FuncAnimation:
     _check_clip(clip, layout)
     if not fps > 0:
         raise InputError(f"expected fps > 0, got {fps}")
-    figure, (ax,) = panels(1, (max(3 * aspect(clip.frames), 3), 3), margin=(0, 0.6))
+    figure, (ax,) = panels(1, (max(3 * _aspect(clip.frames), 3), 3), margin=(0, 0.6))
     plt.close(figure)
 
     def draw(t: int) -> list[Artist]:
         ax.clear()
         ax.set_title(_title(clip), fontsize=11, parse_math=False)
         artists = draw_skeleton(ax, clip.frames[t], layout)
-        fit(ax, clip.frames)
-        caption(ax, f"frame {t}")
+        stage(ax, clip.frames, f"frame {t}")
         return artists
 
     return FuncAnimation(figure, draw, frames=len(clip.frames), interval=1000 / fps)
 
 
-def fit(ax: Axes, points: np.ndarray) -> None:
-    """Set the limits to hold all the points, so that the camera stays still between frames."""
+def stage(ax: Axes, points: np.ndarray, caption: str) -> None:
+    """A pale backdrop that holds all the points, so the camera stays still between frames."""
     low, high = _bounds(points)
-    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), xticks=[], yticks=[], facecolor="0.96")
+    ax.set_axis_on()
+    ax.spines[:].set_visible(False)
+    ax.set_xlabel(caption, fontsize=8, color="0.3", parse_math=False)
 
 
-def aspect(points: np.ndarray) -> float:
-    """Width over height of the limits that `fit` sets."""
+def _aspect(points: np.ndarray) -> float:
+    """Width over height of the limits that `stage` sets."""
     low, high = _bounds(points)
     return float((high[0] - low[0]) / (high[1] - low[1]))
-
-
-def caption(ax: Axes, text: str) -> None:
-    """Small print under a panel."""
-    label = ax.text(0.5, 0, text, transform=ax.transAxes, ha="center", va="top", size=8, c="0.3")
-    label.set_parse_math(False)
 
 
 def check_pose(pose: np.ndarray, layout: Layout) -> None:

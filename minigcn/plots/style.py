@@ -16,12 +16,17 @@ GREY = "#999999"
 SEQUENTIAL, DIVERGING = "Blues", "RdBu"  # in both, positive is blue and zero is nearly white
 
 
+def grid(count: int) -> tuple[int, int]:
+    """Rows and columns for `count` panels, up to four a row."""
+    rows = math.ceil(count / 4)
+    return rows, math.ceil(count / rows)
+
+
 def panels(
     count: int, size: tuple[float, float], margin: tuple[float, float] = (0, 0)
 ) -> tuple[Figure, list[Axes]]:
-    """`count` axes of `size` inches, up to four a row, with `margin` inches more for labels."""
-    rows = math.ceil(count / 4)
-    columns = math.ceil(count / rows)
+    """`count` axes of `size` inches, with `margin` inches more for labels."""
+    rows, columns = grid(count)
     inches = columns * size[0] + margin[0], rows * size[1] + margin[1]
     figure = plt.figure(figsize=inches, layout="compressed")
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]

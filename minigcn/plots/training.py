@@ -35,7 +35,7 @@ def training_curves(history: Mapping[str, Sequence[float]]) -> Figure:
         if key == "accuracy":
             ax.set_ylim(0, 1.03)
             ax.yaxis.set_major_formatter(PercentFormatter(1))
-        elif 0 < 20 * values.min() < values.max():
+        elif key != "gamma" and 0 < 20 * values.min() < values.max():
             ax.set_yscale("log")
     return figure
 
