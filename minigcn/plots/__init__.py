@@ -2,6 +2,7 @@
 
 A function that takes `ax` draws on it. The others open a pyplot figure, which a notebook or
 `plt.show()` displays, and which `save` writes and closes. Names and titles are never read as TeX.
+On the last line of a notebook cell, end the call with `;`, or the figure is shown twice.
 """
 
 from minigcn.plots.heatmaps import matrices, matrix

@@ -52,10 +52,11 @@ def matrix(
     if numbers is None:
         numbers = max(M.shape) <= MOST_NUMBERS
     if numbers:
+        size = 8 if max(M.shape) <= 7 else 6
         for (i, j), value in np.ndenumerate(M):
             dark = abs(value) > 0.6 * max(-low, high) and np.isfinite(value)
             ink = "white" if dark else "0.6" if value == 0 else "black"
-            ax.text(j, i, _number(value), color=ink, fontsize=size - 1, ha="center", va="center")
+            ax.text(j, i, _number(value), color=ink, fontsize=size, ha="center", va="center")
     return image
 
 

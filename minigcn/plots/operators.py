@@ -21,12 +21,12 @@ def operator_heatmaps(A: np.ndarray, joints: Sequence[str]) -> Figure:
     A = _as_operators(A, len(joints))
     side = float(np.clip(0.115 * len(joints), 2.6, 4.6))
     figure, axes = panels(len(A), (side, side + 0.25), margin=(2.6, 1.3))
-    _, columns = grid(len(A))
+    rows, columns = grid(len(A))
     second_person = [i for i, joint in enumerate(joints) if str(joint).startswith("b_")]
     for k, ax in enumerate(axes):
         numbers = len(joints) <= 6
         image = matrix(ax, A[k], _name(k), joints, joints, numbers=numbers, limits=colour_limits(A))
-        ax.tick_params(labelleft=k % columns == 0, labelbottom=k + columns >= len(A))
+        ax.tick_params(labelleft=k % columns == 0, labelbottom=k // columns == rows - 1)
         if second_person and second_person[0] > 0:
             ax.axhline(second_person[0] - 0.5, color=GREY, lw=0.6)
             ax.axvline(second_person[0] - 0.5, color=GREY, lw=0.6)

@@ -39,10 +39,7 @@ def draw_skeleton(
     artists: list[Artist] = [ax.add_collection(lines)]
     artists.append(ax.scatter(points[:, 0], points[:, 1], s=sizes, c=tints, lw=0, zorder=2.5))
     if names:
-        for joint, point in zip(layout.joints, points, strict=True):
-            label = ax.annotate(shorten(joint), point, (5, 2), textcoords="offset points", size=7)
-            label.set_parse_math(False)
-            artists.append(label)
+        artists += _name_joints(ax, points, layout)
     ax.set_aspect("equal")
     ax.set_axis_off()
     return artists
@@ -113,6 +110,29 @@ def _check_clip(clip: Clip, layout: Layout) -> None:
         raise InputError(f"{clip.name} has no frames")
     for pose in clip.frames:
         check_pose(pose, layout)
+
+
+def _name_joints(ax: Axes, points: np.ndarray, layout: Layout) -> list[Artist]:
+    """A column of names on either side, since joints lie too close to be named where they are."""
+    labels: list[Artist] = []
+    for side, half in enumerate(np.array_split(np.argsort(points[:, 0]), 2)):
+        for row, i in enumerate(half[np.argsort(points[half, 1])]):
+            label = ax.annotate(
+                shorten(layout.joints[i]),
+                points[i],
+                xytext=(1.1 if side else -0.1, (row + 0.5) / len(half)),
+                textcoords="axes fraction",
+                arrowprops={
+                    "arrowstyle": "-",
+                    "color": "0.7",
+                    "lw": 0.5,
+                    "relpos": (1 - side, 0.5),
+                },
+                parse_math=False,
+            )
+            label.set(fontsize=8, ha="left" if side else "right", va="center")
+            labels.append(label)
+    return labels
 
 
 def _bounds(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
