@@ -10,6 +10,7 @@ from minigcn.errors import InputError
 from minigcn.skeletons import sbu
 from minigcn.skeletons.features import centre, chunk
 from minigcn.skeletons.layouts import SBU
+from minigcn.skeletons.readers import read_dataset
 from minigcn.skeletons.synthetic import body, make_interactions
 from minigcn.skeletons.synthetic.scripts import SCRIPTS
 
@@ -173,3 +174,11 @@ def test_the_sample_is_current_and_small(tmp_path):
         new, old = (np.loadtxt(paths[name], delimiter=",") for paths in (fresh, kept))
         assert new.shape == old.shape and np.allclose(new, old, atol=0.0011, rtol=0), advice
     assert sum(path.stat().st_size for path in kept.values()) < 320_000
+
+
+def test_the_sample_reads_back_as_it_was_generated():
+    sample, generated = read_dataset(DATA / "sample"), make_interactions(seed=1, pairs=3, takes=1)
+    assert sample.layout == SBU
+    for read, made in zip(sample.clips, generated.clips, strict=True):
+        assert (read.label, read.group) == (made.label, made.group)
+        assert np.allclose(read.frames, made.frames, atol=0.003)
