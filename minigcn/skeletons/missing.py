@@ -44,13 +44,13 @@ def fill_missing(dataset: Dataset) -> Dataset:
             span = slice(shown[0], shown[-1] + 1)
             seen, ever = seen[span], seen.any(axis=0)
             dropped += len(clip.frames) - len(seen)
-            interpolated += np.count_nonzero(~seen[:, ever])
+            interpolated += int(np.sum(~seen[:, ever]))
             centred += seen[:, ~ever].size
             clip = replace(clip, frames=fill(clip.frames[span], seen))
         total += seen.size
         clips.append(clip)
 
-    unusable = f"every joint is missing (empty, NaN or all zeros) in {', '.join(left_out)}"
+    unusable = f"no rows, or only empty, NaN or all-zero joints, in {', '.join(left_out)}"
     if not clips:
         raise InputError(f"{dataset.name}: no usable clip: {unusable}")
     notes = list(dataset.notes)

@@ -1,5 +1,6 @@
 """Reading recordings: SBU, CSV tables, .npz and NTU .skeleton. docs/data.md describes each."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,15 +41,16 @@ def read_dataset(
     if bones:
         named = [add_bones(part, bones) for part in named]
     dataset = fill_missing(merge(some(list(parts), 3), named))
-    return recognise(_note_similar_labels(replace(dataset, name=name)))
+    return recognise(replace(dataset, name=name, notes=(*dataset.notes, *_oddities(dataset))))
 
 
-def _note_similar_labels(dataset: Dataset) -> Dataset:
-    """Wave and wave are two classes, which is seldom what was meant."""
-    first: dict[str, str] = {}
-    notes = [
-        f"The labels {first[label.casefold()]!r} and {label!r} are read as different classes."
-        for label in dataset.classes
-        if first.setdefault(label.casefold(), label) != label
-    ]
-    return replace(dataset, notes=(*dataset.notes, *notes))
+def _oddities(dataset: Dataset) -> Iterator[str]:
+    """Labels and groups that can be read, but are seldom what was meant."""
+    for tag in ("label", "group"):
+        without = [clip.name for clip in dataset.clips if getattr(clip, tag) is None]
+        if 0 < len(without) < len(dataset.clips):
+            yield f"Clips that have no {tag}, though the others do: {some(without)}."
+    spellings: dict[str, str] = {}
+    for label in dataset.classes:
+        if (first := spellings.setdefault(label.casefold(), label)) != label:
+            yield f"The labels {first!r} and {label!r} are read as different classes."

@@ -9,7 +9,7 @@ from minigcn.skeletons.clips import Dataset
 from minigcn.skeletons.layouts import NAMED, Layout, two_people
 from minigcn.skeletons.readers.files import reading
 from minigcn.skeletons.readers.joints import is_numbered, match_joints
-from minigcn.skeletons.readers.text import read_rows, snake_case, some
+from minigcn.skeletons.readers.text import read_lines, snake_case, some
 
 _HEADERS = (["from", "to"], ["source", "target"], ["parent", "child"])
 
@@ -34,18 +34,18 @@ def add_bones(dataset: Dataset, bones: str | Path) -> Dataset:
 
 
 def _read_edges(path: Path, joints: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
-    """One bone a line: two joint names. A line that starts with # is a comment."""
+    """One bone a line: two joint names. A # starts a comment."""
     index = {joint: i for i, joint in enumerate(joints)}
     edges: set[tuple[int, int]] = set()
     with path.open("rb") as file:
-        _, rows = read_rows(file, path, lambda cells: sum(snake_case(c) in index for c in cells))
-        for line, cells in rows:
-            cells = [cell for cell in cells if cell.strip()]
-            names = [snake_case(name) for name in (cells if len(cells) > 1 else cells[0].split())]
-            if cells[0].startswith("#") or (not edges and names in _HEADERS):
+        for line, text in enumerate(read_lines(file, path), 1):
+            text = text.partition("#")[0].strip()
+            cells = re.split("[,;\t]", text) if re.search("[,;\t]", text) else text.split()
+            names = list(filter(None, map(snake_case, cells)))
+            if not names or (not edges and names in _HEADERS):
                 continue
             if len(names) != 2 or names[0] == names[1]:
-                raise InputError(f"{path}, line {line}: a bone is two different joint names")
+                raise InputError(f"{path}, line {line}: a bone is two different joints: a, b")
             for name in names:
                 if name not in index:
                     raise InputError(

@@ -44,7 +44,7 @@ def read_file(path: Path) -> Dataset:
             raise InputError(f"{path}: {path.suffix} is not read; save it as CSV or .npz")
         if read is None and path.is_file():
             with path.open("rb") as file:
-                _, cells = next(read_rows(file, path, count_numbers)[1], (0, []))
+                _, cells = next(read_rows(file, path, count_numbers, enough=4)[1], (0, []))
             read = read_sbu if count_numbers(cells) == 91 else None
         return (read or read_table)(path)
 

@@ -32,7 +32,7 @@ def read_npz(path: Path) -> Dataset:
                 f"{path}: no array is called `frames`; the file has {some(keys) or 'none'}"
             )
         shape, dtype = _header(archive, "frames")
-        if len(shape) not in (3, 4) or shape[-1] not in (2, 3) or 0 in shape:
+        if len(shape) not in (3, 4) or shape[-1] not in (2, 3) or min(shape) < 1:
             raise InputError(f"{path}: `frames` is {shape}, not (clips, frames, joints, 2 or 3)")
         if dtype.kind not in "fiu":
             raise InputError(f"{path}: `frames` holds {dtype}, not real numbers")

@@ -28,7 +28,7 @@ def read_ntu(path: Path) -> Dataset:
         rows = ((number, line.split()) for number, line in lines if not line.isspace())
         length, bodies, poses = _parse(rows, path)
 
-    seen = is_seen(poses).any(axis=1)
+    seen = is_seen(poses).sum(axis=1) > 0
     tracks = [{t: i for t, i in body.items() if seen[i]} for body in bodies]
     tracks = sorted(filter(None, tracks), key=len, reverse=True)
     frames = np.full((length, 2, _JOINTS, 3), np.nan, np.float32)
@@ -76,5 +76,4 @@ def _parse(rows: Rows, path: Path) -> tuple[int, list[dict[int, int]], np.ndarra
                 fields = take(12, "a joint's 12 fields")
                 values.append(line, fields[:3])
     take(0, f"the end of the file after {length} frames")
-    poses = values.finish() if bodies else np.empty(0)
-    return length, list(bodies.values()), poses.reshape(-1, _JOINTS, 3)
+    return length, list(bodies.values()), values.finish().reshape(-1, _JOINTS, 3)

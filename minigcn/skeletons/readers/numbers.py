@@ -45,7 +45,7 @@ class Coordinates:
                 self.marks[mark] = line, next(cell for cell in cells if mark in cell)
         if "," in text and not self.comma_is_decimal:
             self.comma_is_decimal = any("," in c and not _THOUSANDS.fullmatch(c) for c in cells)
-        try:  # Most rows are plain numbers, which float() alone reads three times as fast.
+        try:  # Most rows are plain numbers, which float() alone reads much faster.
             row = list(map(float, text.replace(",", ".").replace("_", "?").split("\t")))
         except ValueError:
             row = []
@@ -59,14 +59,13 @@ class Coordinates:
         value = to_number(cell)
         if value is None:
             raise InputError(
-                f"{self.name}, line {line}: {column} is {cell[:40]!r}, which is not a plain number"
+                f"{self.name}, line {line}: {column} is {cell[:40]!r}; write a plain number, "
+                "with no units or thousands separators, or leave it empty"
             )
         return value
 
     def finish(self) -> np.ndarray:
         """(rows, columns) float32, with NaN for empty cells."""
-        if not self.lines:
-            raise InputError(f"{self.name}: no rows of coordinates")
         if len(self.marks) == 2:
             (early, one), (late, other) = sorted(self.marks.values())
             raise InputError(
@@ -86,9 +85,9 @@ class Coordinates:
         return values
 
 
-def frame_number(cell: str, where: str) -> float:
+def frame_number(cell: str, where: str) -> int:
     """The value of a cell that numbers a frame."""
     value = to_number(cell)
-    if value is None or not math.isfinite(value):
-        raise InputError(f"{where}: the frame is {cell[:40]!r}, which is not a plain number")
-    return value
+    if value is None or not value.is_integer():
+        raise InputError(f"{where}: the frame is {cell[:40]!r}, which is not a whole number")
+    return int(value)

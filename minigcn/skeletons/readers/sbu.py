@@ -60,9 +60,9 @@ def _clip(frames: np.ndarray, parts: tuple[str, ...], name: str) -> Clip:
 
 def _frames(file: IO[bytes], name: str) -> np.ndarray:
     """(frames, 30, 3) in camera space, in the order of the frame numbers."""
-    delimiter, rows = read_rows(file, name, count_numbers)
+    delimiter, rows = read_rows(file, name, count_numbers, enough=4)
     values = Coordinates(name, _COLUMNS, delimiter)
-    lines: dict[float, int] = {}  # by frame number
+    lines: dict[int, int] = {}  # by frame number
     for line, cells in rows:
         if not lines and to_number(cells[0]) is None and count_numbers(cells) < 4:
             continue  # a title or a header
@@ -70,9 +70,11 @@ def _frames(file: IO[bytes], name: str) -> np.ndarray:
         check_width(cells, 1 + len(_COLUMNS), where)
         frame = frame_number(cells[0], where)
         if lines.setdefault(frame, line) != line:
-            raise InputError(f"{where}: frame {frame:.15g} is already on line {lines[frame]}")
+            raise InputError(f"{where}: frame {frame} is already on line {lines[frame]}")
         check_size(where, frames=len(lines))
         values.append(line, cells[1 : 1 + len(_COLUMNS)])
+    if not lines:
+        raise InputError(f"{name}: no row has a frame number and {len(_COLUMNS)} coordinates")
     image = values.finish()[np.argsort(list(lines))].reshape(len(lines), -1, 3)
     return sbu.back_project(image).astype(np.float32)
 

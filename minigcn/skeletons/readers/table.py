@@ -21,13 +21,13 @@ class _Track:
 
     line: int  # of the first
     tags: dict[str, str]  # label and group
-    rows: dict[float, int] = field(default_factory=dict)  # by frame number
+    rows: dict[int, int] = field(default_factory=dict)  # by frame number
 
 
 def read_table(path: Path) -> Dataset:
     """Without a `clip` column, the file is one clip and is named after the file."""
     with path.open("rb") as file:
-        delimiter, rows = read_rows(file, path, count_coordinates)
+        delimiter, rows = read_rows(file, path, count_coordinates, enough=2)
         line, header = _find_header(rows, path)
         columns = find_columns(header, f"{path}, line {line}")
         width = max(i for i, cell in enumerate(header, 1) if cell.strip())
@@ -52,15 +52,16 @@ def read_table(path: Path) -> Dataset:
                     )
             if frame in track.rows:
                 raise InputError(
-                    f"{where}: frame {frame:.15g} of clip {name} is already on line "
+                    f"{where}: frame {frame} of clip {name} is already on line "
                     f"{values.lines[track.rows[frame]]}{_HINT}"
                 )
             check_size(where, clips=len(tracks), frames=len(track.rows) + 1)
             track.rows[frame] = len(values.lines)
             values.append(line, [cells[i] for i in columns.coordinates])
 
-    poses = values.finish().reshape(len(values.lines), len(columns.joints), -1)
-    clips = []
+    n = len(columns.joints)
+    poses = values.finish().reshape(-1, n, len(columns.coordinates) // n)
+    clips = [] if tracks else [Clip(tidy(path.stem), poses)]  # with no rows, it is left out by name
     for name, track in tracks.items():
         frames = poses[[track.rows[frame] for frame in sorted(track.rows)]]
         label, group = (track.tags.get(key) or None for key in ("label", "group"))

@@ -29,29 +29,35 @@ def read_lines(file: IO[bytes], name: object) -> Iterator[str]:
             yield line
 
 
-def read_rows(file: IO[bytes], name: object, score: Callable[[list[str]], int]) -> tuple[str, Rows]:
-    """The delimiter and the rows that are not empty.
+def read_rows(
+    file: IO[bytes], name: object, count: Callable[[list[str]], int], enough: int
+) -> tuple[str, Rows]:
+    """The delimiter, and the rows that are not empty. `count` counts the cells that make sense.
 
-    The delimiter is the one of , ; and tab that gives one of the first lines the best `score`.
+    The delimiter is whichever of , ; and tab does best on the first line that has `enough` such.
     """
     lines = read_lines(file, name)
-    first = list(islice(lines, 30))
-    delimiter = max(
-        ",;\t", key=lambda mark: max((score(line.split(mark)) for line in first), default=0)
-    )
+    first, delimiter = list(islice(lines, 100)), ","
+    for line in first:
+        counts = {mark: count([cell.strip('"\n ') for cell in line.split(mark)]) for mark in ",;\t"}
+        if max(counts.values()) >= enough:
+            delimiter = max(counts, key=counts.__getitem__)
+            break
+    return delimiter, _split(chain(first, lines), delimiter, name)
 
-    def rows() -> Rows:
-        reader = csv.reader(chain(first, lines), delimiter=delimiter, skipinitialspace=True)
-        number = 1
-        try:
-            for cells in reader:
-                if "".join(cells).strip():
-                    yield number, cells
-                number = reader.line_num + 1
-        except csv.Error as error:
-            raise InputError(f"{name}, line {number}: {error}; is a quote left open?") from None
 
-    return delimiter, rows()
+def _split(lines: Iterator[str], delimiter: str, name: object) -> Rows:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    number = 1
+    try:
+        for cells in reader:
+            if reader.line_num > number and any("\n" in c and delimiter in c for c in cells):
+                raise csv.Error("a cell runs on into the next rows")
+            if "".join(cells).strip():
+                yield number, cells
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{name}, line {number}: {error}; is a quote left open?") from None
 
 
 def check_width(cells: list[str], width: int, where: str) -> None:
