@@ -1,0 +1,11 @@
+"""Compare a hand-written backward pass with finite differences, and say what went wrong.
+
+Read `check` first. It copies the layer (`adapters`, `copies`, `probe`), tests that it keeps the
+`protocol`, measures derivatives with error bars (`differences`), decides entry by entry
+(`comparison`), asks for `second_opinions`, and names the bug (`diagnosis`) in a `report`.
+"""
+
+from minigcn.gradcheck.check import check_gradients
+from minigcn.gradcheck.report import Report
+
+__all__ = ["Report", "check_gradients"]

@@ -1,0 +1,141 @@
+"""What a wrong gradient looks like. Each function tests one guess, and is silent if it fails."""
+
+import itertools
+import math
+
+import numpy as np
+
+from minigcn.gradcheck.comparison import Comparison
+from minigcn.gradcheck.copies import parts
+from minigcn.gradcheck.jacobians import hand_jacobian, numeric_jacobian
+
+LARGEST_JACOBIAN = 200  # rows, and columns
+
+
+def diagnose(c: Comparison) -> str:
+    guesses = (_zeros, _unused, _ignores_dy, _factor, _transpose, _order, _rounding)
+    for guess in (*guesses, _mask, _place, _jacobian):
+        if found := guess(c):
+            return found
+    tried = np.count_nonzero(~np.isnan(c.numeric))
+    return (
+        f"{np.count_nonzero(c.wrong)} of the {tried} entries tried are wrong, in no clear pattern"
+    )
+
+
+def _zeros(c: Comparison) -> str | None:
+    return None if c.hand.any() else "the hand gradient is all zeros, and the true one is not"
+
+
+def _unused(c: Comparison) -> str | None:
+    if (np.abs(c.numeric) > c.margin).any():
+        return None
+    return (
+        "the output does not move with it, yet the hand gradient is not zero: is a mask missing, "
+        "or does forward read another array than this one?"
+    )
+
+
+def _ignores_dy(c: Comparison) -> str | None:
+    probe = c.differences.probe
+    if np.array_equal(probe.gradients(2 * probe.dy)[c.differences.name].ravel(), c.hand):
+        return "the hand gradient ignores dy: the chain rule multiplies by it"
+    return None
+
+
+def _factor(c: Comparison) -> str | None:
+    if np.count_nonzero(c.sharp) < min(2, c.hand.size):
+        return None
+    factor = float(np.median(c.hand[c.sharp] / c.numeric[c.sharp]))
+    if factor == 0 or not c.agrees(c.hand / factor).all():
+        return None
+    if math.isclose(factor, -1, rel_tol=1e-4):
+        return "the sign is flipped"
+    found = f"off by a constant factor: hand = {factor:.6g} × numerical"
+    causes = [
+        f"a factor of {label} is {fault}"
+        for label, value in _likely_factors(c).items()
+        for fault, expected in (("missing", 1 / value), ("extra", value))
+        if math.isclose(factor, expected, rel_tol=1e-4)
+    ]
+    return f"{found}, as if {' or '.join(causes)}" if causes else found
+
+
+def _likely_factors(c: Comparison) -> dict[str, float]:
+    probe = c.differences.probe
+    gammas = [getattr(part, "gamma", None) for part in parts(probe.layer)]
+    factors = {f"γ = {g:g}": g for g in gammas if isinstance(g, int | float) and g > 0}
+    shapes = [probe.y.shape, np.shape(probe.point.get(probe.input, 0))]
+    counts = {n for shape in shapes for n in (*shape, math.prod(shape)) if n > 2}
+    return factors | {"½": 0.5} | {f"1/{n} (a mean over {n})": 1 / n for n in sorted(counts)}
+
+
+def _transpose(c: Comparison) -> str | None:
+    hand = c.hand.reshape(c.shape)
+    for a, b in itertools.combinations(range(hand.ndim), 2):
+        if c.shape[a] == c.shape[b] and c.agrees(hand.swapaxes(a, b)).all():
+            return f"the hand gradient is transposed: swap its axes {a} and {b}"
+    return None
+
+
+def _order(c: Comparison) -> str | None:
+    # Does every measured value occur somewhere in the hand gradient?
+    values, margins = c.numeric[c.sharp], c.margin[c.sharp]
+    if values.size < 3 or c.hand.size > 10_000:
+        return None
+    found = np.abs(c.hand - values[:, None]) <= (margins + 1e-9 * np.abs(values))[:, None]
+    if found.any(axis=1).all() and (c.wrong & c.sharp).sum() > 1:
+        return "the right values are in the wrong order: is a reshape standing in for a transpose?"
+    return None
+
+
+def _rounding(c: Comparison) -> str | None:
+    if np.max(np.abs(c.hand - c.numeric)[c.wrong]) < 1e-6 * c.scale:
+        return "wrong only in entries far below the largest: is there a cast to float32, or an ε?"
+    return None
+
+
+def _mask(c: Comparison) -> str | None:
+    if c.wrong.sum() > 1 and (np.abs(c.numeric) <= c.margin)[c.wrong].all():
+        return "wrong only where the true gradient is zero: is a mask, such as ReLU's, missing?"
+    return None
+
+
+def _place(c: Comparison) -> str | None:
+    wrong = np.flatnonzero(c.wrong)
+    if not (c.sharp & ~c.wrong).any():
+        return None
+    ratios = c.hand[wrong] / c.numeric[wrong]
+    alike = np.isfinite(ratios).all() and np.allclose(ratios, ratios[0], rtol=1e-4, atol=0)
+    by = f": there, hand = {ratios[0]:.6g} × numerical" if alike else ""
+    if wrong.size == 1:
+        return f"one entry is wrong{'' if c.compared.all() else ' of those tried'}{by}"
+    if c.on_diagonal[wrong].all():
+        return f"only the diagonal is wrong{by}"
+    for axis, indices in enumerate(np.unravel_index(wrong, c.shape)):
+        if c.shape[axis] > 1 and (indices == indices[0]).all():
+            return f"only index {indices[0]} of axis {axis} is wrong{by}"
+    return f"only some entries are wrong{by}" if alike else None
+
+
+def _jacobian(c: Comparison) -> str | None:
+    probe, name = c.differences.probe, c.differences.name
+    if not 1 < c.hand.size == probe.y.size <= LARGEST_JACOBIAN:
+        return None
+    hand, numeric = hand_jacobian(probe, name), numeric_jacobian(probe, name)
+    diagonal = np.eye(len(hand), dtype=bool)
+
+    def matches(a: np.ndarray, b: np.ndarray) -> bool:
+        return np.allclose(a, b, rtol=0, atol=1e-6 * np.max(np.abs(numeric)))
+
+    if not numeric[~diagonal].any() and not hand[~diagonal].any():
+        return "each output depends on one input, and the formula for that slope is wrong"
+    if matches(hand, numeric):
+        return "right when dy has a single 1, so backward is not linear in dy"
+    if matches(hand.T, numeric):
+        return "the Jacobian is transposed: where forward multiplies by M, backward needs Mᵀ"
+    if matches(hand, numeric * diagonal):
+        return "only the Jacobian's diagonal is there: each input also moves the other outputs"
+    if matches(hand * ~diagonal, numeric * ~diagonal):
+        return "only the Jacobian's diagonal is wrong: the effect of each input on its own output"
+    return None

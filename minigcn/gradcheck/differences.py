@@ -1,0 +1,98 @@
+"""Central differences that know their own error.
+
+A step h that is too small drowns in rounding, whose effect grows as 1/h. One that is too large
+feels curvature, or crosses a kink. No h suits every layer, so each estimate comes with a margin,
+and a gradient is called wrong only when it lies outside that margin.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from minigcn.gradcheck.probe import Probe, size_of
+
+EPS = float(np.finfo(np.float64).eps)
+SAFETY = 10  # a margin is this many times the estimated error
+SHARP = 5e-4  # with a margin below this share of the value, a 0.1% error shows
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The derivative is within `margin` of `value`."""
+
+    value: float
+    margin: float
+    rough: bool = False  # something other than rounding, a kink say, lies within the step
+
+    @property
+    def sharp(self) -> bool:
+        return self.margin < SHARP * abs(self.value)
+
+
+class Differences:
+    """Derivatives of E along directions in one variable."""
+
+    def __init__(self, probe: Probe, name: str) -> None:
+        self.probe, self.name, self.x = probe, name, probe.point[name]
+        self.size = size_of(self.x)
+        self.noise = self._measure_noise()
+
+    def change(self, step: np.ndarray) -> float:
+        """E(x + step) − E(x). Subtracting before the sum cancels the outputs that did not move."""
+        y = self.probe.output_or_nan({self.name: self.x + step})
+        return float(np.vdot(self.probe.dy, y - self.probe.y))
+
+    def stencil(self, step: np.ndarray) -> tuple[float, float]:
+        """From five points a step apart: E's rise in one step, and how far E is from a parabola."""
+        back2, back, ahead, ahead2 = (self.change(t * step) for t in (-2, -1, 1, 2))
+        # The central difference (ahead − back) / 2, with its h² error extrapolated away
+        rise = (8 * (ahead - back) - (ahead2 - back2)) / 12
+        # Both of these vanish on a parabola. No kink among the points leaves both at zero.
+        third = (ahead2 - back2) - 2 * (ahead - back)
+        fourth = (ahead2 + back2) - 4 * (ahead + back)
+        misfit = max(abs(third), abs(fourth)) / 4
+        return (rise, misfit) if math.isfinite(rise + misfit) else (0.0, math.inf)
+
+    def at(self, direction: np.ndarray, h: float) -> Estimate:
+        """The estimate from one step size."""
+        rise, misfit = self.stencil(h * direction)
+        noise = self.noise + EPS * abs(rise)
+        return Estimate(rise / h, SAFETY * max(misfit, noise) / h, rough=misfit > 100 * noise)
+
+    def best(self, direction: np.ndarray) -> Estimate:
+        """Lengthen the step from a tiny one until E stops looking like a parabola.
+
+        Climbing from below matters. From far away a steep softmax looks flat, and convincingly so.
+        """
+        best = Estimate(0.0, math.inf)
+        for h in self._steps(direction):
+            estimate = self.at(direction, h)
+            if estimate.margin < best.margin:
+                best = estimate
+            if estimate.rough or best.margin < 1e-9 * abs(best.value):
+                break
+        if abs(best.value) <= best.margin:
+            # E did not move. It may yet have a steep slope over a short distance.
+            best = replace(best, margin=max(best.margin, self.noise / (1e-5 * self.size)))
+        return best
+
+    def _steps(self, direction: np.ndarray) -> list[float]:
+        """Powers of ten, below the sizes that may matter, and then far above for a faint slope."""
+        sizes = (size_of(self.x[direction != 0]), self.size, 1.0)
+        powers = {round(math.log10(size)) + k for size in sizes for k in range(-12, 1)}
+        powers |= {max(powers) + k for k in range(2, 41, 3)}
+        return [10.0**k for k in sorted(powers) if abs(k) < 308]
+
+    def _measure_noise(self) -> float:
+        """The rounding error in E, which a cancellation or a cast inside the layer can magnify.
+
+        The misfit from curvature or a kink grows with the step. The misfit from rounding does not.
+        """
+        scale = float(np.max(np.abs(self.probe.dy * self.probe.y), initial=0))
+        direction = self.probe.draw(self.x.shape) * np.where(self.x == 0, self.size, abs(self.x))
+        rises, misfits = np.transpose([self.stencil(10.0**k * direction) for k in range(-16, 0, 2)])
+        level = (misfits[1:] <= 10 * misfits[:-1]) & (misfits[:-1] <= max(1e-4 * scale, 100 * EPS))
+        if not rises[:5].any():  # y is frozen, perhaps as the log of 1 + 1e-20 is
+            scale = max(scale, 1.0)
+        return float(np.max(misfits[:-1][level], initial=2 * EPS * scale))
