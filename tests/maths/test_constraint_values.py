@@ -102,6 +102,12 @@ def test_set_gamma_reaches_every_crispmax_but_not_a_pending_backward(rng):
     assert_allclose(constraint.backward(dA, cache)[0], before)
 
 
+def test_backward_refuses_the_cache_of_a_shorter_composition():
+    A, cache = make_constraint("stc").forward(M)
+    with pytest.raises(ValueError, match="shorter"):
+        make_constraint("sym+stc").backward(A, cache)
+
+
 def test_a_numpy_gamma_does_not_promote_float32():
     constraint = make_constraint("orth", np.float64(2))
     assert constraint.forward(np.float32(PAIR))[0].dtype == np.float32

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from minigcn import make_constraint
+from minigcn.constraints.orthogonal import overlap
 from minigcn.nn import graphs
 from minigcn.skeletons.layouts import SBU
 
@@ -66,6 +67,12 @@ def test_hpm_is_the_powers_of_the_random_walk(name):
     assert_allclose(graphs.handcrafted_powers(PATH, 3, name, 1.0), powers(WALK, 3))
 
 
+@pytest.mark.parametrize("name", ["none", "stc"])
+def test_hpm_walks_a_weighted_directed_graph_by_its_columns(name):
+    (M,) = graphs.handcrafted_powers(np.array([[0.0, 3], [0, 0]]), 1, name, 1.0)
+    assert_allclose(M, [[1, 3 / 4], [0, 1 / 4]])
+
+
 def test_hpm_sym_takes_powers_of_the_symmetrised_walk():
     assert_allclose(graphs.handcrafted_powers(PATH, 3, "sym", 1.0), powers((WALK + WALK.T) / 2, 3))
 
@@ -113,3 +120,11 @@ def test_no_constraint_gives_hpm_a_new_edge(name, gamma):
 def test_hpm_has_the_property_that_its_constraint_promises(name, kept):
     A = graphs.handcrafted_powers(BONES, 4, name, 600.0)
     assert make_constraint(name).violations(A)[kept] < 1e-6
+
+
+@pytest.mark.parametrize("name, shared", [("orth", 122), ("sym+orth", 80), ("orth+stc", 98)])
+def test_hpm_is_only_partly_orthogonal(name, shared):
+    """Crispmax needs a lead, and the powers of a fixed walk often give an edge close weights."""
+    A = graphs.handcrafted_powers(BONES, 4, name, 600.0)
+    assert np.count_nonzero(A.any(axis=0)) == 370
+    assert np.count_nonzero(overlap(A) > 0.01) == shared

@@ -65,6 +65,8 @@ def test_the_jacobian_is_sparse_and_keeps_float32(name, rng):
         ("sym", K * (2 * n**2 - n)),
         ("orth", K**2 * n**2),
         ("stc", K * n**3),
+        ("sym+orth", K**2 * (2 * n**2 - n)),
+        ("stc+orth", K**2 * n**3),
         ("orth+stc", K**2 * n**3),
         ("sinkhorn", K * n**4),
     ],

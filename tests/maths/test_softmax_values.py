@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -30,6 +32,10 @@ def test_exp_is_flushed_to_zero_below_epsilon_squared(dtype, kept, flushed):
     e = exp_or_zero(np.array([0, kept, flushed, -np.inf], dtype))
     assert e.dtype == dtype
     assert_allclose(e, [1, np.exp(kept), 0, 0], rtol=1e-5)
+
+
+def test_epsilon_squared_itself_is_flushed():
+    assert exp_or_zero(np.array(2 * math.log(np.finfo(np.float64).eps))) == 0
 
 
 def test_exp_never_underflows():
