@@ -1,6 +1,24 @@
 """Graph convolutional networks that learn their graph, with every gradient written by hand."""
 
 from minigcn.constraints import make_constraint
+from minigcn.errors import InputError
+from minigcn.experiments.actions import ActionModel
+from minigcn.experiments.classifier import GCNClassifier
+from minigcn.experiments.folds import split
+from minigcn.experiments.saving import load_model, save_model
 from minigcn.gradcheck import check_gradients
+from minigcn.skeletons.readers import read_dataset
+from minigcn.skeletons.synthetic import make_interactions
 
-__all__ = ["check_gradients", "make_constraint"]
+__all__ = [
+    "ActionModel",
+    "GCNClassifier",
+    "InputError",
+    "check_gradients",
+    "load_model",
+    "make_constraint",
+    "make_interactions",
+    "read_dataset",
+    "save_model",
+    "split",
+]

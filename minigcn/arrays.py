@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace, device, is_cupy_array
 
+from minigcn.errors import InputError
+
 Array = Any  # a NumPy, CuPy or other array-API array; no static type covers them all
 
 
@@ -20,8 +22,37 @@ def beside(values: Any, like: Array, dtype: Any = None) -> Array:
 
 def to_numpy(x: Array) -> np.ndarray:
     """`x` on the host. On a GPU this waits for the device, so no training step calls it."""
-    if is_cupy_array(x):
+    if on_gpu(x):
         return x.get()
     if isinstance(x, np.ndarray) or not hasattr(x, "__dlpack__"):
         return np.asarray(x)
     return np.from_dlpack(x, device="cpu")
+
+
+def on_gpu(x: Array) -> bool:
+    return is_cupy_array(x)
+
+
+def to_device(x: Array, name: str) -> Array:
+    """`x` on the GPU for "cuda". For "cpu" it stays where it is: CuPy input trains on its GPU."""
+    if name == "cpu":
+        return x
+    try:
+        import cupy
+
+        return cupy.asarray(x)
+    except (ImportError, RuntimeError) as error:  # CuPy's driver errors are RuntimeErrors
+        raise InputError(
+            "device 'cuda' needs an NVIDIA GPU, its driver and CuPy: pip install cupy-cuda12x "
+            f"or cupy-cuda13x, to match the CUDA version that nvidia-smi shows ({error})"
+        ) from error
+
+
+def keep_freed_memory() -> None:
+    """Spare a training step from asking the operating system for its arrays again and again.
+
+    Linux's allocator gives freed memory back once it holds twice the largest block it has freed,
+    and every page of it then costs a fault in the next step. Freeing one large, untouched block
+    raises that mark. Elsewhere this does nothing. docs/performance.md has the measurement.
+    """
+    np.empty(31 * 2**20, dtype=np.uint8)

@@ -28,6 +28,14 @@ class Layout:
         """The joint order with the two people exchanged, or None if there is one person."""
         return self._exchanged("^[ab]_", {"a_": "b_", "b_": "a_"})
 
+    def people(self) -> list[list[int]]:
+        """The joint indices of each person: one list, or two."""
+        if self.swapped() is None:
+            return [list(range(len(self.joints)))]
+        return [
+            [i for i, name in enumerate(self.joints) if name[:2] == who] for who in ("a_", "b_")
+        ]
+
     def _exchanged(self, pattern: str, partner: dict[str, str]) -> list[int] | None:
         index = {name: i for i, name in enumerate(self.joints)}
         names = [re.sub(pattern, lambda found: partner[found[0]], name) for name in self.joints]

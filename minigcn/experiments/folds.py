@@ -1,0 +1,75 @@
+"""Which clips train and which test."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from minigcn.errors import InputError
+from minigcn.skeletons.clips import Dataset
+
+MOST_GROUP_FOLDS = 10
+CLIP_FOLDS = 5
+
+
+def require_labels(data: Dataset) -> None:
+    """Refuse a set that cannot be trained on."""
+    unlabelled = [clip.name for clip in data.clips if clip.label is None]
+    if unlabelled:
+        raise InputError(
+            f"{data.name}: training needs a label for every clip, but {len(unlabelled)} have none, "
+            f"such as {unlabelled[0]!r}. Add a label column, or use folders <label>/<clip>.csv"
+        )
+    if len(data.classes) < 2:
+        raise InputError(f"{data.name}: training needs two classes or more, found {data.classes}")
+
+
+def assign_folds(data: Dataset) -> np.ndarray:
+    """(clips,): the fold, from 1, in which each clip is tested. No seed changes it.
+
+    Official folds are used where the set has them. Otherwise groups stay whole: one group a fold,
+    or shared out evenly among ten. Without groups, each class is dealt in turn to five folds.
+    """
+    require_labels(data)
+    groups = [clip.group for clip in data.clips]
+    official = {group: f for f, fold in enumerate(data.official_folds, 1) for group in fold}
+    if all(group in official for group in groups):
+        return np.array([official[str(group)] for group in groups])
+
+    if all(group is None for group in groups):
+        # Clips are often stored in recording order, so shuffle them, the same way every time.
+        order = sorted(range(len(groups)), key=lambda i: data.clips[i].name)
+        shuffled = np.random.default_rng(0).permutation(order)
+        by_class = sorted(shuffled, key=lambda i: str(data.clips[i].label))
+        return np.argsort(by_class) % CLIP_FOLDS + 1
+
+    if None in groups:
+        name = data.clips[groups.index(None)].name
+        raise InputError(f"{data.name}: some clips have a group, but {name!r} has none")
+    names, index, sizes = np.unique(np.array(groups), return_inverse=True, return_counts=True)
+    if len(names) <= MOST_GROUP_FOLDS:
+        return index + 1
+    fold_of, filled = np.zeros(len(names), dtype=int), np.zeros(MOST_GROUP_FOLDS)
+    for group in np.argsort(-sizes, kind="stable"):  # the largest group goes to the emptiest fold
+        fold_of[group] = filled.argmin()
+        filled[fold_of[group]] += sizes[group]
+    return fold_of[index] + 1
+
+
+def fold_numbers(data: Dataset) -> list[int]:
+    """The folds that have clips to test."""
+    return np.unique(assign_folds(data)).tolist()
+
+
+def split(data: Dataset, fold: int) -> tuple[Dataset, Dataset]:
+    """The training clips and the test clips of one fold."""
+    folds = assign_folds(data)
+    if fold not in folds:
+        raise InputError(f"{data.name} has no fold {fold}: its folds are {fold_numbers(data)}")
+    train = tuple(clip for clip, f in zip(data.clips, folds, strict=True) if f != fold)
+    test = tuple(clip for clip, f in zip(data.clips, folds, strict=True) if f == fold)
+    if len({clip.label for clip in train}) < 2:
+        raise InputError(
+            f"{data.name}: fold {fold} leaves {len(train)} clips to train on, of fewer than two "
+            "classes. Record more clips or groups, or train on everything with --all"
+        )
+    return replace(data, clips=train), replace(data, clips=test)

@@ -1,0 +1,52 @@
+"""Other ways in which the same action could have been recorded."""
+
+import numpy as np
+
+from minigcn.skeletons.features import resample, turn
+from minigcn.skeletons.layouts import Layout
+
+POSES = 12  # a clip is resampled to at least this many poses before it is jittered
+
+# Standard deviations of the jitter
+TEMPO = 0.3  # log of the power that warps time, so that the action peaks earlier or later
+TURN = 0.3  # radians, for each person about their own centre
+BUILD = 0.1  # log of each person's size
+SHIFT = 0.3  # of each person's position, in units of their joints' spread
+
+
+def views(frames: np.ndarray, layout: Layout, kinds: str) -> list[np.ndarray]:
+    """The clip (..., T, n, d) itself, and those of its "swap" and "mirror" views that exist.
+
+    A view keeps the label only if the classes do not tell person A from B, or left from right.
+    """
+    found = [frames]
+    if "mirror" in kinds and (order := layout.mirrored()):
+        mirrored = frames[..., order, :]
+        mirrored[..., 0] *= -1
+        found.append(mirrored)
+    if "swap" in kinds and (order := layout.swapped()):
+        found += [view[..., order, :] for view in found]
+    return found
+
+
+def jitter(
+    frames: np.ndarray, layout: Layout, poses: int, copies: int, rng: np.random.Generator
+) -> np.ndarray:
+    """(T, n, d) to (1 + copies, poses, n, d): the clip, then copies with other tempo and build."""
+    d = frames.shape[-1]
+
+    def noise(scale: float, *shape: int) -> np.ndarray:
+        draws = scale * rng.standard_normal((1 + copies, *shape), dtype=np.float32)
+        draws[0] = 0
+        return draws
+
+    out = resample(frames, len(frames) * np.linspace(0, 1, poses + 1) ** np.exp(noise(TEMPO, 1)))
+    for person in layout.people() if copies else ():
+        body = out[:, :, person]
+        middle = body.mean(axis=1, keepdims=True).mean(axis=2, keepdims=True)
+        body = body - middle
+        shift = noise(SHIFT, 1, 1, d) * body[0].std()
+        if d == 3:
+            body = turn(body, noise(TURN))
+        out[:, :, person] = body * np.exp(noise(BUILD, 1, 1, 1)) + middle + shift
+    return out
