@@ -1,0 +1,141 @@
+import zipfile
+
+import numpy as np
+import pytest
+from recording_files import contents, refusal, sbu_image, sbu_text, write
+
+from minigcn.skeletons import sbu
+from minigcn.skeletons.layouts import SBU
+from minigcn.skeletons.readers import read_dataset
+
+TAKES = ["s01s02/01/001", "s01s02/05/002", "s04s02/08/001"]
+TEXT = sbu_text()
+
+
+def write_tree(folder, takes=TAKES):
+    for seed, take in enumerate(takes):
+        write(folder / take / "skeleton_pos.txt", sbu_text(seed))
+        write(folder / take / "rgb_1.png", b"\x89PNG")
+    write(folder / ".DS_Store", b"\0")
+    write(folder / "__MACOSX" / takes[0] / "skeleton_pos.txt", b"\0")
+    return folder
+
+
+def write_zips(folder, inside=""):
+    folder.mkdir(exist_ok=True)
+    for seed, take in enumerate(TAKES):
+        name, rest = take.split("/", 1)
+        place = inside.format(name) + rest
+        with zipfile.ZipFile(folder / f"{name}.zip", "a", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr(f"{place}/skeleton_pos.txt", sbu_text(seed))
+            archive.writestr(f"{place}/depth_1.png", b"\x89PNG")
+            archive.writestr(f"__MACOSX/{place}/skeleton_pos.txt", b"\0")
+    return folder
+
+
+def test_a_tree_gives_classes_sets_folds_and_camera_space(tmp_path):
+    dataset = read_dataset(write_tree(tmp_path))
+    assert (dataset.name, dataset.layout, dataset.official_folds) == ("SBU", SBU, sbu.FOLDS)
+    assert [(clip.name, clip.label, clip.group) for clip in dataset.clips] == [
+        ("s01s02/01/001", "approaching", "s01s02"),
+        ("s01s02/05/002", "shaking hands", "s01s02"),
+        ("s04s02/08/001", "punching", "s04s02"),
+    ]
+    np.testing.assert_allclose(dataset.clips[1].frames, sbu.back_project(sbu_image(1)), atol=1e-6)
+    (note,) = dataset.notes
+    assert "incomplete: 3 clips of 282, with (2, 0, 0, 0, 1)" in note
+
+
+@pytest.mark.parametrize("inside", ["", "{0}/", "{0}/{0}/", "clean/{0}/"])
+def test_zips_read_as_the_tree_does(tmp_path, inside):
+    tree, zips = read_dataset(write_tree(tmp_path / "tree")), write_zips(tmp_path / "zips", inside)
+    for dataset in read_dataset(zips), read_dataset(*sorted(zips.iterdir())):
+        assert contents(dataset) == contents(tree)
+        assert (dataset.name, dataset.notes) == ("SBU", tree.notes)
+
+
+def test_zips_beside_their_unpacked_folders_are_not_read_twice(tmp_path):
+    dataset = read_dataset(write_zips(write_tree(tmp_path)))
+    assert [clip.name for clip in dataset.clips] == TAKES
+    assert "s01s02.zip" in dataset.notes[0]
+
+
+def test_two_copies_of_a_set_are_refused(tmp_path):
+    write_tree(tmp_path / "first")
+    write_tree(tmp_path / "second")
+    assert "clip s01s02/01/001 is also in" in refusal(tmp_path)
+
+
+def test_one_set_and_one_file_keep_their_labels(tmp_path, monkeypatch):
+    whole = contents(read_dataset(write_tree(tmp_path)))[1]
+    assert contents(read_dataset(tmp_path / "s01s02"))[1] == whole[:2]
+    monkeypatch.chdir(tmp_path / TAKES[2])
+    single = read_dataset("skeleton_pos.txt")
+    assert (contents(single)[1], single.notes) == (whole[2:], ())
+
+
+@pytest.mark.parametrize("name", ["skeleton_pos.txt", "renamed.txt"])
+def test_a_file_outside_the_tree_has_no_label(tmp_path, name):
+    dataset = read_dataset(write(tmp_path / name, TEXT))
+    assert (dataset.layout, dataset.clips[0].label, dataset.official_folds) == (SBU, None, ())
+
+
+def test_other_sets_are_not_called_sbu(tmp_path):
+    dataset = read_dataset(write_tree(tmp_path / "mine", ["synthetic01/02/001", "s01s02/03/001"]))
+    assert (dataset.name, dataset.official_folds, dataset.notes) == ("mine", (), ())
+
+
+SAME = {
+    "BOM and CRLF": "\ufeff" + TEXT.replace("\n", "\r\n"),
+    "decimal commas": TEXT.replace(",", ";").replace(".", ","),
+    "tabs": TEXT.replace(",", "\t"),
+    "empty rows": TEXT.replace("\n", ",\n\n"),
+    "title and header": "Take 1, 2012\nframe" + ",x,y,z" * 30 + "\n" + TEXT,
+    "rows reversed": "\n".join(reversed(TEXT.splitlines())),
+}
+
+
+@pytest.mark.parametrize("how", SAME)
+def test_the_way_a_file_is_saved_changes_nothing(tmp_path, how):
+    path = tmp_path / "skeleton_pos.txt"
+    assert contents(read_dataset(write(path, TEXT))) == contents(
+        read_dataset(write(path, SAME[how]))
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (TEXT[:-30], "line 3: expected 91 cells"),
+        (TEXT.replace("\n56,", "\n55,"), "line 2: frame 55 is already on line 1"),
+        ("x" + TEXT, "line 1: the frame is 'x55'"),
+        (TEXT.rstrip() + "x", "line 3: b_right_foot_z is"),
+        ("", "no row has a frame number"),
+    ],
+    ids=["cut short", "repeated frame", "first row", "text", "empty"],
+)
+def test_a_broken_file_is_named_in_a_tree_and_in_a_zip(tmp_path, text, cause):
+    member = f"{TAKES[1]}/skeleton_pos.txt"
+    write(write_tree(tmp_path / "tree") / member, text)
+    with zipfile.ZipFile(tmp_path / "set.zip", "w") as archive:
+        archive.writestr(member, text)
+    for message in refusal(tmp_path / "tree"), refusal(tmp_path / "set.zip"):
+        assert member in message.replace("\\", "/")
+        assert cause in message
+
+
+def test_a_zip_that_is_cut_short_or_holds_no_skeletons_is_refused(tmp_path):
+    path = write_zips(tmp_path) / "s01s02.zip"
+    assert "s01s02.zip: cannot be read" in refusal(write(path, path.read_bytes()[:500]))
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("poses.csv", "")
+    assert "holds no skeleton_pos.txt" in refusal(path)
+
+
+@pytest.mark.real_data
+def test_the_real_set(recordings):
+    dataset = read_dataset(recordings / "sbu")
+    assert (dataset.name, len(dataset.clips), dataset.notes) == ("SBU", 282, ())
+    assert sum(len(clip.frames) for clip in dataset.clips) == 6822
+    labels = [clip.label for clip in dataset.clips]
+    assert [labels.count(name) for name in sbu.CLASSES] == [42, 43, 40, 41, 18, 21, 39, 38]
