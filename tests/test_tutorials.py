@@ -1,0 +1,195 @@
+"""The course: tutorials run, pages are current, checks tell right from wrong, the README works."""
+
+import ast
+import importlib
+import os
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.tutorials
+
+ROOT = Path(__file__).parents[1]
+COURSE = ROOT / "tutorials"
+EXERCISES, SOLUTIONS = COURSE / "exercises", COURSE / "solutions"
+NAMES = sorted(path.name for path in COURSE.glob("[0-9][0-9]_*.py"))
+LARGEST_IMAGE = 150_000  # bytes
+
+every_tutorial = pytest.mark.parametrize("name", NAMES)
+needs_solutions = pytest.mark.skipif(not SOLUTIONS.is_dir(), reason="handed out without solutions")
+
+
+@pytest.fixture
+def build(monkeypatch):
+    monkeypatch.syspath_prepend(COURSE)
+    return importlib.import_module("build")
+
+
+@pytest.fixture
+def checks(monkeypatch):
+    monkeypatch.syspath_prepend(EXERCISES)
+    return importlib.import_module("checks")
+
+
+def read(path):
+    return path.read_text(encoding="utf-8")
+
+
+def run(script, folder):
+    """What a script prints, run as a reader would run it. It must not fail or warn."""
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONUTF8": "1"}
+    done = subprocess.run(
+        [sys.executable, script], cwd=folder, env=environment, capture_output=True, encoding="utf-8"
+    )
+    assert done.returncode == 0, done.stderr
+    assert "Warning:" not in done.stderr, done.stderr
+    return done.stdout
+
+
+def checked_functions(text):
+    """The functions that an exercise or solution passes to `check`, by name."""
+    functions = {}
+
+    def collect(number, *given):
+        functions.update({f.__name__: f for f in given})
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("checks.check", collect)
+        exec(text, {"__name__": "__main__"})
+    return functions
+
+
+def definitions(text):
+    return {node.name: node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef)}
+
+
+def mistakes():
+    return [
+        pytest.param(name, *mistake, id=f"{name[:2]}-{mistake[0]}")
+        for name in NAMES
+        if (path := SOLUTIONS / "mistakes" / f"m{name[:2]}.py").exists()
+        for mistake in runpy.run_path(str(path))["MISTAKES"]
+    ]
+
+
+@every_tutorial
+def test_a_tutorial_runs_as_a_script_and_leaves_nothing_behind(name, tmp_path):
+    assert run(COURSE / name, tmp_path)
+    assert [path.name for path in tmp_path.iterdir() if path.name != ".hypothesis"] == []
+
+
+@every_tutorial
+def test_its_page_is_current(name, build):
+    assert build.fault(COURSE / name) is None, f"run python tutorials/build.py {name[:2]}"
+
+
+@pytest.mark.parametrize("page", ["README.md", *(f"pages/{name[:-3]}.md" for name in NAMES)])
+def test_links_lead_somewhere_and_images_are_small(page):
+    prose = re.sub(r"```.*?```|`[^`]+`", "", read(COURSE / page), flags=re.DOTALL)
+    links = re.findall(r"\]\((?!\w+:)([^)#\s]+)", prose)
+    assert links
+    for link in links:
+        target = (COURSE / page).parent / link
+        assert target.exists() or ("solutions" in link and not SOLUTIONS.is_dir()), link
+        if target.suffix in (".png", ".gif"):
+            assert target.stat().st_size <= LARGEST_IMAGE, link
+
+
+def test_the_index_lists_every_tutorial():
+    assert NAMES
+    assert [name for name in NAMES if name[:-3] not in read(COURSE / "README.md")] == []
+
+
+@every_tutorial
+def test_every_exercise_is_checked_and_no_blank_passes(name, checks):
+    functions = checked_functions(read(EXERCISES / name))
+    module = importlib.import_module(f"checks.c{name[:2]}")
+    tests = {key for key in definitions(read(Path(module.__file__))) if key.startswith("check_")}
+    assert functions and {f"check_{key}" for key in functions} == tests
+    for f in functions.values():
+        assert checks.verdict(name[:2], f)[0] == "to do", f.__name__
+
+        def returns_nothing(*args, **kwargs):
+            return None
+
+        returns_nothing.__name__ = f.__name__
+        assert checks.verdict(name[:2], returns_nothing)[0] != "ok", f.__name__
+
+
+@needs_solutions
+@every_tutorial
+def test_every_solution_passes(name, checks, tmp_path):
+    exercises = checked_functions(read(EXERCISES / name))
+    assert re.findall(r"^ok +(\w+):", run(SOLUTIONS / name, tmp_path), re.M) == list(exercises)
+    blank, solved = definitions(read(EXERCISES / name)), definitions(read(SOLUTIONS / name))
+    for key in exercises:
+        assert ast.dump(blank[key].args) == ast.dump(solved[key].args)
+    assert (SOLUTIONS / "mistakes" / f"m{name[:2]}.py").exists()
+
+
+@needs_solutions
+@pytest.mark.parametrize(("name", "function", "right", "wrong", "hint"), mistakes())
+def test_a_typical_mistake_gets_its_hint(name, function, right, wrong, hint, checks):
+    text = read(SOLUTIONS / name)
+    body = ast.get_source_segment(text, definitions(text)[function])
+    assert right in body
+    mistaken = checked_functions(text.replace(body, body.replace(right, wrong)))[function]
+    status, message = checks.verdict(name[:2], mistaken)
+    assert status == "wrong" and hint in message, message
+
+
+def test_a_crash_in_an_answer_is_reported_with_its_line(checks, capsys):
+    def degrees(B):
+        return B.no_such_method()
+
+    checks.check(1, degrees)
+    printed = " ".join(capsys.readouterr().out.split())
+    assert printed.startswith("error degrees: AttributeError")
+    assert "return B.no_such_method()" in printed
+
+
+def test_the_snippets_of_the_readme_run_in_order(tmp_path):
+    snippets = re.findall(r"^```python\n(.*?)^```", read(ROOT / "README.md"), re.DOTALL | re.M)
+    assert snippets
+    script = tmp_path / "snippets.py"
+    script.write_text("\n".join([*snippets, "print('the end')"]), encoding="utf-8")
+    assert run(script, tmp_path).endswith("the end\n")
+
+
+@pytest.mark.parametrize(
+    ("jupyter", "github"),
+    [
+        (r"so $a_i \, b_j$ holds", r"so $`a_i \, b_j`$ holds"),
+        ("$a +\nb$", "$`a + b`$"),
+        ("so\n$$\na \\\\ b\n$$\nholds", "so\n\n```math\na \\\\ b\n```\n\nholds"),
+        (r"$\operatorname{vec} A$", r"$`\mathrm{vec} A`$"),
+        ("`$HOME` and `$PATH`", "`$HOME` and `$PATH`"),
+        ("[next](02_convolution.py)", "[next](02_convolution.md)"),
+        ("[try](exercises/02_convolution.py)", "[try](../exercises/02_convolution.py)"),
+        ("[paper](https://arxiv.org/abs/2112.03328)", "[paper](https://arxiv.org/abs/2112.03328)"),
+    ],
+)
+def test_markdown_is_translated_for_github(jupyter, github, build):
+    assert build.for_github(jupyter) == github
+
+
+def test_a_page_holds_the_run_and_goes_stale_with_its_source(build, tmp_path):
+    source, page = tmp_path / "01_tiny.py", tmp_path / "pages" / "01_tiny.md"
+    source.write_text(
+        "# %% [markdown]\n# # Tiny\n\n# %%\nimport matplotlib.pyplot as plt\n"
+        "from course import show\nprint(6 * 7)\nshow(plt.figure(), 'nothing')\n50 + 5\n"
+    )
+    assert build.main(["--check"], tmp_path) == 1
+    assert build.main([], tmp_path) == 0
+    assert "42\n```\n\n![nothing](figures/01_tiny_1.png)\n\n```text\n55\n" in read(page)
+
+    page.write_text(read(page).replace("42", "42.0001"), encoding="utf-8")  # another machine
+    assert build.fault(source) is None
+    (page.parent / "figures" / "01_tiny_1.png").unlink()
+    assert "missing" in build.fault(source)
+    source.write_text(read(source).replace("6 * 7", "6 * 8"))
+    assert "differs" in build.fault(source)
