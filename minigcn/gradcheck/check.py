@@ -1,5 +1,7 @@
 """`check_gradients`: from a layer to a report."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +19,10 @@ from minigcn.gradcheck.second_opinions import complex_step, taylor_slope
 from minigcn.layer import Layer
 
 NUDGE = 1e-3  # of each variable's size: enough to leave a kink, and too little to leave saturation
+BORROWED = (
+    "this layer cannot be copied (it uses a closure, a view, a class attribute or an open file), "
+    "so its parameters were moved in their own dtype, and put back"
+)
 
 
 def check_gradients(
@@ -36,25 +42,30 @@ def check_gradients(
     The work is done on a float64 copy, so the layer and x stay as they were. A faulty layer
     raises nothing here: `report.ok` is False, and the report says why.
     """
-    with np.errstate(all="ignore"):  # long steps may overflow, or leave the layer's domain
-        try:
-            probe, notes = open_probe(layer, x, loss, gradient)
+    try:
+        with open_probe(layer, x, loss, gradient) as (probe, notes):
             return Report(attempt("the layer", _check_variables, probe), notes=tuple(notes))
-        except Broken as error:
-            return Report(problem=str(error))
+    except Broken as error:
+        return Report(problem=str(error))
 
 
+@contextmanager
 def open_probe(
     layer: Layer | Function, x: Array, loss: Layer | None, gradient: Function | None
-) -> tuple[Probe, list[str]]:
+) -> Iterator[tuple[Probe, list[str]]]:
     """A started probe of a layer that keeps the protocol, and any remarks on it."""
     subject = as_layer(layer, x, loss, gradient)
     if x is not None:
         values = to_numpy(x)
         if values.dtype.kind not in "biuf" or not values.size or not np.isfinite(values).all():
             raise InputError("x must be a non-empty array of finite real numbers, or None")
-    probe = attempt("copying the layer and its params", Probe, subject, x)
-    return probe, attempt("the layer", check_protocol, probe)
+    probe = attempt("reading params", Probe, subject, x)
+    notes = [BORROWED] if probe.borrowed and probe.params else []
+    try:
+        with np.errstate(all="ignore"):  # long steps may overflow, or leave the layer's domain
+            yield probe, notes + attempt("the layer", check_protocol, probe)
+    finally:
+        attempt("writing to params", probe.restore)
 
 
 def _check_variables(probe: Probe) -> dict[str, Row]:
@@ -71,7 +82,7 @@ def _check_variables(probe: Probe) -> dict[str, Row]:
     doubtful = [
         name
         for name, row in rows.items()
-        if row.status in ("ok", "unchecked") and (row.compared < row.size or row.status != "ok")
+        if row.status in ("ok", "unchecked") and row.compared < row.size
     ]
     if doubtful and (claims := _nudge(probe)):
         for name in doubtful:

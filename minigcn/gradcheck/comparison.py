@@ -76,6 +76,8 @@ class Comparison:
         direction = np.zeros(self.hand.size)
         direction[entry] = 1
         precision = max(TOLERANCE * abs(self.hand[entry]), 1e-8 * self.largest)
+        if self.largest == 0 and self.differences.frozen:
+            precision = np.inf  # nothing moves and nothing is claimed: no other step will differ
         estimate = self._estimate(direction, precision)
         self.numeric[entry], self.margin[entry] = estimate.value, estimate.margin
 
@@ -91,7 +93,9 @@ class Comparison:
     def _search(self, entries: np.ndarray) -> None:
         """Clear sets of entries by random directions, and halve the sets that are not cleared."""
         typical = float(np.mean(np.abs(self.hand)))
-        queue: list[tuple[tuple[int, float], int, np.ndarray]] = []
+        queue: list[
+            tuple[int, float, int, np.ndarray]
+        ] = []  # wrong groups first, then unclear ones
         tickets = itertools.count()  # break ties in the queue
 
         def test(group: np.ndarray) -> None:
@@ -101,9 +105,9 @@ class Comparison:
             self.directions_were_sharp |= estimate.sharp
             error = abs(estimate.value - self.hand @ direction)
             if error > estimate.margin + 1e-7 * typical:
-                heapq.heappush(queue, ((0, -error / group.size), next(tickets), group))
+                heapq.heappush(queue, (0, -error / group.size, next(tickets), group))
             elif estimate.margin > TOLERANCE * typical:  # a kink hides the rest of this group
-                heapq.heappush(queue, ((1, -group.size), next(tickets), group))
+                heapq.heappush(queue, (1, -group.size, next(tickets), group))
             else:
                 self.cleared[group] = True
 

@@ -36,7 +36,7 @@ class Differences:
     def __init__(self, probe: Probe, name: str) -> None:
         self.probe, self.name, self.x = probe, name, probe.point[name]
         self.size = size_of(self.x)
-        self.noise = self._measure_noise()
+        self.noise, self.frozen = self._survey()
 
     def change(self, step: np.ndarray) -> float:
         """E(x + step) − E(x). Subtracting before the sum cancels the outputs that did not move."""
@@ -84,15 +84,16 @@ class Differences:
         powers |= {max(powers) + k for k in range(2, 41, 3)}
         return [10.0**k for k in sorted(powers) if abs(k) < 308]
 
-    def _measure_noise(self) -> float:
-        """The rounding error in E, which a cancellation or a cast inside the layer can magnify.
+    def _survey(self) -> tuple[float, bool]:
+        """The rounding error in E, and whether E stayed exactly the same at every step tried.
 
-        The misfit from curvature or a kink grows with the step. The misfit from rounding does not.
+        A cancellation or a cast inside the layer can magnify rounding, so it is measured. The
+        misfit from curvature or a kink grows with the step, and that from rounding stays level.
         """
         scale = float(np.max(np.abs(self.probe.dy * self.probe.y), initial=0))
         direction = self.probe.draw(self.x.shape) * np.where(self.x == 0, self.size, abs(self.x))
         rises, misfits = np.transpose([self.stencil(10.0**k * direction) for k in range(-16, 0, 2)])
         level = (misfits[1:] <= 10 * misfits[:-1]) & (misfits[:-1] <= max(1e-4 * scale, 100 * EPS))
-        if not rises[:5].any():  # y is frozen, perhaps as the log of 1 + 1e-20 is
+        if not rises[:5].any():  # y may hide a larger number's rounding, as log(1 + 1e-20) does
             scale = max(scale, 1.0)
-        return float(np.max(misfits[:-1][level], initial=2 * EPS * scale))
+        return float(np.max(misfits[:-1][level], initial=2 * EPS * scale)), not rises.any()

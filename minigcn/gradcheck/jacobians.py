@@ -7,7 +7,7 @@ from minigcn.gradcheck.probe import Probe, size_of
 
 def hand_jacobian(probe: Probe, name: str) -> np.ndarray:
     """A backward pass from a single 1 in dy gives one column."""
-    units = np.eye(probe.y.size).reshape(-1, *probe.y.shape)
+    units = [row.reshape(probe.y.shape) for row in np.eye(probe.y.size)]
     return np.stack([probe.gradients(dy)[name].ravel() for dy in units], axis=1).astype(np.float64)
 
 

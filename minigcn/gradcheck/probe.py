@@ -4,8 +4,6 @@ With a fixed dy, the gradient of E is exactly what `backward(dy, cache)` should 
 random: under all ones a softmax's E is constant, and a backward pass of zeros would be right.
 """
 
-from typing import Any
-
 import numpy as np
 
 from minigcn.arrays import Array, beside, to_numpy
@@ -13,7 +11,6 @@ from minigcn.gradcheck.adapters import WithGradient, WithLoss
 from minigcn.gradcheck.copies import is_array, widened
 from minigcn.layer import Layer
 
-INPUT = "input"
 Point = dict[str, np.ndarray]  # a value on the host for the input and for each parameter
 
 
@@ -25,19 +22,22 @@ class Probe:
     """Runs a copy of the layer on the layer's own device, and does its sums on the host."""
 
     def __init__(self, layer: Layer, x: Array, dtype: str = "float64") -> None:
-        self.layer, self.dtype = widened(layer, dtype), dtype
+        copy = widened(layer, dtype)
+        self.borrowed = copy is None  # then `restore` must put the parameters back
+        self.layer, self.dtype = layer if copy is None else copy, dtype
         self.rng = np.random.default_rng(20210110)  # not 0, which may well have drawn x
         self.params = dict(self.layer.params)
         for name, p in self.params.items():
             if not is_array(p):
                 raise Broken(f"params[{name!r}] is a {type(p).__name__}: it must be an array")
-        self.input = INPUT if INPUT not in self.params else f"({INPUT})"
+        self.input = "(input)" if "input" in self.params else "input"
         self.x = x if x is None or is_array(x) else np.asarray(x)
         arrays = self.params if x is None else {self.input: self.x, **self.params}
         if not arrays:
             raise Broken("there is no input and no parameter, so nothing to compare")
         self.like = next(iter(arrays.values()))
         self.point: Point = {name: to_numpy(a).astype(dtype) for name, a in arrays.items()}
+        self.origin = self.point
         self.y = self.dy = np.zeros(())
 
     def start(self) -> None:
@@ -61,18 +61,19 @@ class Probe:
         """Set these variables. Parameters are written in place, as an optimiser would."""
         self.point = self.point | point
         for name in point.keys() & self.params.keys():
-            self.params[name][...] = self.send(point[name])
+            p = self.params[name]
+            p[...] = beside(point[name], p, p.dtype)
 
-    def forward(self, changes: Point) -> Any:
-        """What the layer's forward returns with some variables changed. They stay changed."""
-        self.move(changes)
-        return self.layer.forward(self.fresh_input())
+    def restore(self) -> None:
+        """Put every variable back where it started."""
+        self.move(self.origin)
 
     def output(self, changes: Point) -> np.ndarray:
         """y with some variables changed for this call only."""
         before = {name: self.point[name] for name in changes}
         try:
-            return np.array(to_numpy(self.forward(changes)[0]))
+            self.move(changes)
+            return np.array(to_numpy(self.layer.forward(self.fresh_input())[0]))
         finally:
             self.move(before)
 
@@ -85,7 +86,8 @@ class Probe:
 
     def gradients(self, dy: np.ndarray) -> Point:
         """What backward claims, by variable. The input is left out if dx is None."""
-        dx, grads = self.layer.backward(self.send(dy), self.forward({})[1])
+        _, cache = self.layer.forward(self.fresh_input())
+        dx, grads = self.layer.backward(self.send(dy), cache)
         claims = {} if self.x is None or dx is None else {self.input: np.array(to_numpy(dx))}
         for name, p in self.params.items():
             # One array under two names is one variable, and its gradient is the sum of both.

@@ -16,7 +16,7 @@ def taylor_slope(differences: Differences, v: np.ndarray, claim: float) -> float
     there is no remainder, because E is linear or flat.
     """
     remainders = []
-    for h in differences.size * np.logspace(-11, -1, 11):
+    for h in differences.size * np.logspace(-11, -2, 10):
         remainder = abs(differences.change(h * v) - h * claim)
         if 100 * differences.noise < remainder < math.inf:
             remainders.append(remainder)
@@ -34,6 +34,8 @@ def complex_step(differences: Differences, v: np.ndarray) -> float | None:
     abs, take them and give a wrong answer. So it is None unless central differences bear it out.
     """
     probe, h = differences.probe, 1e-30 * differences.size
+    if probe.borrowed:
+        return None
     try:
         with warnings.catch_warnings(action="error", category=np.exceptions.ComplexWarning):
             twin = Probe(probe.layer, probe.fresh_input(), "complex128")

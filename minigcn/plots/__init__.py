@@ -5,6 +5,7 @@ A function that takes `ax` draws on it. The others open a pyplot figure, which a
 On the last line of a notebook cell, end the call with `;`, or the figure is shown twice.
 """
 
+from minigcn.plots.gradients import jacobians, step_errors, taylor_remainders
 from minigcn.plots.heatmaps import matrices, matrix
 from minigcn.plots.operators import operator_edges, operator_heatmaps
 from minigcn.plots.poses import animate_clip, clip_frames, draw_skeleton, view
@@ -17,11 +18,14 @@ __all__ = [
     "clip_frames",
     "confusion_matrix",
     "draw_skeleton",
+    "jacobians",
     "matrices",
     "matrix",
     "operator_edges",
     "operator_heatmaps",
     "save",
+    "step_errors",
+    "taylor_remainders",
     "training_curves",
     "view",
 ]
