@@ -47,7 +47,8 @@ def having(dataset, label):
 
 
 def test_the_built_in_set(dataset):
-    assert (dataset.name, dataset.layout, dataset.official_folds) == ("synthetic", SBU, ())
+    assert (dataset.name, dataset.layout) == ("synthetic", SBU)
+    assert [len(fold) for fold in dataset.official_folds] == [4] * 5
     assert dataset.classes == sorted(sbu.CLASSES)
     assert len({clip.name for clip in dataset.clips}) == len(dataset.clips) == 320
     assert {clip.group for clip in dataset.clips} == {f"synthetic{i:02}" for i in range(1, 21)}

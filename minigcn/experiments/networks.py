@@ -1,5 +1,7 @@
 """From a recipe to a network: graph layers, then a readout that every method shares."""
 
+import math
+
 import numpy as np
 
 from minigcn import nn
@@ -14,6 +16,7 @@ from minigcn.nn.operators import ThroughJacobian
 
 MLP_UNITS = 128
 ARMA_REPEATS = 2
+MOST_JACOBIAN_ENTRIES = 30_000_000
 
 
 class Network(nn.Sequential):
@@ -137,7 +140,22 @@ class _Parts:
     def constraint(self, name: str) -> Layer:
         constraint = make_constraint(name, self.recipe.gamma)
         self.constraints.append(constraint)
-        return ThroughJacobian(constraint) if self.recipe.backward == "jacobian" else constraint
+        if self.recipe.backward == "direct":
+            return constraint
+        if not isinstance(self.like, np.ndarray):
+            raise InputError(
+                "backward 'jacobian' builds SciPy matrices, so it runs only on the CPU"
+            )
+        K, n = self.recipe.K, self.n
+        # Each step ties together the K entries of an edge, the n of a column, or all n².
+        reach = {"sym": 2, "orth": K, "stc": n, "sinkhorn": n * n}
+        entries = K * n * n * min(K * n * n, math.prod(reach[step] for step in step_names(name)))
+        if entries > MOST_JACOBIAN_ENTRIES:
+            raise InputError(
+                f"the Jacobian of {name} at K = {K}, n = {n} has about {entries:,} entries, over "
+                f"the limit of {MOST_JACOBIAN_ENTRIES:,}: the direct backward gives the same result"
+            )
+        return ThroughJacobian(constraint)
 
     def handcrafted(self) -> np.ndarray:
         recipe = self.recipe

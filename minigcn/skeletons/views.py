@@ -12,6 +12,9 @@ TEMPO = 0.3  # log of the power that warps time, so that the action peaks earlie
 TURN = 0.3  # radians, for each person about their own centre
 BUILD = 0.1  # log of each person's size
 SHIFT = 0.3  # of each person's position, in units of their joints' spread
+# The share of copies that are mirrored. It is well under half, so that the usual hand stays a
+# clue, and "wave left" can still be told from "wave right".
+MIRRORED = 0.25
 
 
 def views(frames: np.ndarray, layout: Layout, kinds: str) -> list[np.ndarray]:
@@ -21,9 +24,7 @@ def views(frames: np.ndarray, layout: Layout, kinds: str) -> list[np.ndarray]:
     """
     found = [frames]
     if "mirror" in kinds and (order := layout.mirrored()):
-        mirrored = frames[..., order, :]
-        mirrored[..., 0] *= -1
-        found.append(mirrored)
+        found.append(_mirror(frames, order))
     if "swap" in kinds and (order := layout.swapped()):
         found += [view[..., order, :] for view in found]
     return found
@@ -32,7 +33,7 @@ def views(frames: np.ndarray, layout: Layout, kinds: str) -> list[np.ndarray]:
 def jitter(
     frames: np.ndarray, layout: Layout, poses: int, copies: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """(T, n, d) to (1 + copies, poses, n, d): the clip, then copies with other tempo and build."""
+    """(T, n, d) to (1 + copies, poses, n, d): the clip, then randomly varied copies."""
     d = frames.shape[-1]
 
     def noise(scale: float, *shape: int) -> np.ndarray:
@@ -49,4 +50,13 @@ def jitter(
         if d == 3:
             body = turn(body, noise(TURN))
         out[:, :, person] = body * np.exp(noise(BUILD, 1, 1, 1)) + middle + shift
+    if order := layout.mirrored():
+        chosen = 1 + np.flatnonzero(rng.random(copies) < MIRRORED)
+        out[chosen] = _mirror(out[chosen], order)
     return out
+
+
+def _mirror(frames: np.ndarray, order: list[int]) -> np.ndarray:
+    mirrored = frames[..., order, :]
+    mirrored[..., 0] *= -1
+    return mirrored

@@ -42,7 +42,9 @@ def make_interactions(
                 scene = act(SCRIPTS[label], builds, (first + take) % 2, rng)
                 frames = film(scene, noise, rng)
                 clips.append(Clip(f"{group}/{number:02}/{take + 1:03}", frames, label, group))
-    return Dataset("synthetic", layouts.SBU, tuple(clips))
+    groups = list(dict.fromkeys(str(clip.group) for clip in clips))
+    folds = tuple(tuple(groups[first::5]) for first in range(min(5, pairs)))  # five, as SBU has
+    return Dataset("synthetic", layouts.SBU, tuple(clips), folds)
 
 
 def cast(rng: np.random.Generator) -> Build:

@@ -1,0 +1,43 @@
+"""The `minigcn` command. Results go to stdout; progress, notes and errors go to stderr."""
+
+import argparse
+import io
+import json
+import sys
+from collections.abc import Sequence
+
+from minigcn.cli import ablate, evaluate, gradcheck, predict, train
+from minigcn.errors import InputError
+
+__all__ = ["main"]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command. The status is 0, 1 for a failed gradient check, or 2 for bad input."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console that lacks γ must not lose a result
+        sys.stdout.reconfigure(errors="backslashreplace")
+    parser = argparse.ArgumentParser(
+        prog="minigcn", description="Graph convolutional networks that learn their graph."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (train, evaluate, ablate, predict, gradcheck):
+        name = module.__name__.rpartition(".")[2]
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        module.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print one JSON value")
+        command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+
+    try:
+        value, text = args.run(args)
+    except (InputError, MemoryError) as error:
+        cause = f"out of memory. {error}" if isinstance(error, MemoryError) else error
+        print(f"minigcn: {cause}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("\nminigcn: interrupted", file=sys.stderr)
+        return 130
+    print(json.dumps(value) if args.json else text)
+    return 1 if args.run is gradcheck.run and not value["ok"] else 0

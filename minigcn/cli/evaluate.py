@@ -1,0 +1,43 @@
+"""Test on every fold, over several seeds."""
+
+import argparse
+import json
+from dataclasses import asdict
+from typing import Any
+
+from minigcn.cli import options
+from minigcn.cli.tables import columns, model_name, percent
+from minigcn.experiments.files import written
+from minigcn.experiments.folds import fold_numbers
+from minigcn.experiments.scores import summarise
+from minigcn.experiments.sweep import Run, sweep
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_training(parser)
+    options.add_sweep(parser)
+
+
+def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
+    recipe, settings = options.recipe(args), options.sweep_settings(args)
+    data = options.dataset(args)
+    folds = fold_numbers(data)
+    runs = [Run(recipe, fold, seed, args.device) for seed in options.seeds(args) for fold in folds]
+    report = summarise(sweep(data, runs, **settings), data.classes)
+    report |= {"data": data.name, "recipe": asdict(recipe)}
+    if args.out:
+        with written(args.out / "evaluation.json") as temporary:
+            temporary.write_text(json.dumps(report, indent=1))
+
+    several = args.seeds > 1
+    spread = f" ± {100 * report['std']:.1f} (s.d. over {args.seeds} seeds)" if several else ""
+    rows = [
+        (f"Mean of {len(folds)} folds", percent(report["accuracy"]) + spread),
+        ("Class-averaged", percent(report["class_averaged_accuracy"])),
+        *[("Ensemble of the seeds", percent(report["ensemble_accuracy"]))] * several,
+        ("", ""),
+        *((f"  fold {fold}", percent(value)) for fold, value in report["per_fold"].items()),
+        ("", ""),
+        *((f"  {label}", percent(value)) for label, value in report["per_class"].items()),
+    ]
+    return report, f"{model_name(recipe)} on {data.name}\n{columns(rows)}"

@@ -1,0 +1,101 @@
+"""The flags that several commands share, and what they stand for."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from minigcn.arrays import to_device
+from minigcn.errors import InputError
+from minigcn.experiments.files import writable_folder
+from minigcn.experiments.recipes import CHOICES, RECIPES, Recipe, make_recipe
+from minigcn.skeletons.clips import Dataset
+from minigcn.skeletons.readers import read_dataset
+from minigcn.skeletons.synthetic import make_interactions
+
+
+def whole(low: int, high: int) -> Callable[[str], int]:
+    """An argparse type for a whole number in a range."""
+
+    def number(text: str) -> int:
+        if not low <= int(text) <= high:
+            raise argparse.ArgumentTypeError(f"expected {low} to {high}, got {text}")
+        return int(text)
+
+    return number
+
+
+def add_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu", help="cuda needs CuPy")
+
+
+def add_training(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", nargs="?", metavar="DATA", help="a file or folder (default: the synthetic set)")
+    add("--bones", help="sbu, ntu, coco17, mediapipe33, or a file of joint-name pairs")
+    add("--seed", type=whole(0, 2**63), default=0, metavar="N", help="the (first) seed (default 0)")
+    add_device(parser)
+    add = parser.add_argument_group("model").add_argument
+    add("--recipe", choices=RECIPES, default="default", help="the settings to start from")
+    add("--operator", choices=CHOICES["operator"], help="where the Aₖ come from (default learned)")
+    add("--constraint", metavar="NAME", help="none, stc, orth, sym, sinkhorn, or several joined "
+        "by + in forward order (default orth+stc)")  # fmt: skip
+    add("-K", type=int, metavar="N", help="the number of matrices (default 4)")
+    add("--differential", action="store_true", default=None, help="use I − Aₖ in place of Aₖ")
+    add("--epochs", type=int, metavar="N", help="passes over the training clips")
+    add("--backward", choices=CHOICES["backward"], help="jacobian builds and multiplies each J")
+    add("--set", action="append", default=[], metavar="NAME=VALUE",
+        help="any other setting of the recipe, such as filters=32 or views=none")  # fmt: skip
+
+
+def add_sweep(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--seeds", type=whole(1, 1000), default=3, metavar="N", help="how many seeds (default 3)")
+    add("--jobs", type=whole(-1, 1024), default=1, metavar="N",
+        help="runs at once; -1 or 0 for one on each core (default 1)")  # fmt: skip
+    add("--out", type=Path, metavar="DIR", help="keep the results here, and resume from them")
+
+
+def sweep_settings(args: argparse.Namespace) -> dict[str, Any]:
+    folder = writable_folder(args.out / "runs") if args.out else None
+    return {"jobs": args.jobs or -1, "folder": folder, "progress": True}
+
+
+def seeds(args: argparse.Namespace) -> range:
+    return range(args.seed, args.seed + args.seeds)
+
+
+def recipe(args: argparse.Namespace, **overrides: Any) -> Recipe:
+    """The recipe that the flags describe. It also checks the device, before any slow work."""
+    types = {field.name: field.type for field in fields(Recipe)}
+    settings = {name: getattr(args, name) for name in types if hasattr(args, name)}
+    for assignment in args.set:
+        name, _, text = assignment.partition("=")
+        name = name.strip().replace("-", "_")
+        if hasattr(args, name) and name in types:
+            raise InputError(f"--set {name}: that setting has a flag of its own")
+        convert: Any = types.get(name, str)
+        try:
+            settings[name] = convert(text.strip())
+        except ValueError as error:
+            raise InputError(f"--set {name}: expected {convert.__name__}, got {text!r}") from error
+    to_device(np.zeros(1), args.device)
+    return make_recipe(args.recipe, **settings | overrides)
+
+
+def dataset(args: argparse.Namespace) -> Dataset:
+    if args.data is None and args.bones:
+        raise InputError("--bones needs DATA: the synthetic set has its own")
+    data = make_interactions() if args.data is None else read_dataset(args.data, bones=args.bones)
+    counts = len(data.clips), len(data.classes), len(data.layout.joints)
+    note("{}: {} clips, {} classes, {} joints".format(data.name, *counts), *data.notes)
+    return data
+
+
+def note(*lines: str) -> None:
+    for line in lines:
+        print(line, file=sys.stderr)

@@ -1,0 +1,41 @@
+"""Label new clips with a saved model."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from minigcn.cli import options
+from minigcn.cli.tables import columns, percent, write_csv
+from minigcn.errors import InputError
+from minigcn.experiments.saving import load_model
+from minigcn.skeletons.readers import read_dataset
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL", help="model.npz, or the folder that holds it")
+    add("paths", nargs="+", metavar="PATH", help="files or folders of clips")
+    add("--out", type=Path, metavar="FILE", help="also write every probability to this CSV file")
+    add("--overwrite", action="store_true", help="replace FILE if it exists")
+    options.add_device(parser)
+
+
+def run(args: argparse.Namespace) -> tuple[list[dict[str, Any]], str]:
+    if args.out and args.out.exists() and not args.overwrite:
+        raise InputError(f"{args.out} exists: use another --out, or --overwrite")
+    model = load_model(args.model / "model.npz" if args.model.is_dir() else args.model, args.device)
+    data = read_dataset(*args.paths)
+    options.note(*data.notes)
+
+    classes = model.classes
+    report, rows, table = [], [("clip", "label", "most probable")], [["clip", "label", *classes]]
+    for clip, p in zip(data.clips, model.predict_proba(data), strict=True):
+        ranked = (-p).argsort(kind="stable")
+        label, probabilities = classes[ranked[0]], dict(zip(classes, p.tolist(), strict=True))
+        report.append({"clip": clip.name, "label": label, "probabilities": probabilities})
+        top = ", ".join(f"{classes[i]} {percent(p[i])}" for i in ranked[:3])
+        rows.append((clip.name, label, top))
+        table.append([clip.name, label, *p.tolist()])
+    if args.out:
+        write_csv(args.out, table)
+    return report, columns(rows)

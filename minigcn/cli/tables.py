@@ -1,0 +1,51 @@
+"""Tables for the terminal, for Markdown and for spreadsheets."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+
+from minigcn.experiments.files import written
+from minigcn.experiments.recipes import CONSTRAINED, Recipe
+
+Rows = Sequence[Sequence[object]]
+
+
+def percent(fraction: float) -> str:
+    return f"{100 * fraction:.1f}%"
+
+
+def model_name(recipe: Recipe) -> str:
+    parts = [recipe.operator]
+    if recipe.operator in CONSTRAINED:
+        parts.append(recipe.constraint)
+    if recipe.operator in (*CONSTRAINED, "sgc", "cheb", "arma"):
+        parts.append(f"K = {recipe.K}")
+    return ", ".join(parts + ["differential"] * recipe.differential)
+
+
+def _padded(rows: Rows) -> list[list[str]]:
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    return [[str(cell).ljust(w) for cell, w in zip(row, widths, strict=True)] for row in rows]
+
+
+def columns(rows: Rows) -> str:
+    """Aligned plain text."""
+    return "\n".join("  ".join(row).rstrip() for row in _padded(rows))
+
+
+def markdown(rows: Rows) -> str:
+    """A Markdown table whose first row is the header. It is aligned, so it also reads as text."""
+    header, *body = _padded(rows)
+    rule = ["-" * len(cell) for cell in header]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body))
+
+
+def write_csv(path: Path, rows: Rows) -> None:
+    """UTF-8 with a BOM, which spreadsheets need. Text that they would run gets a leading quote."""
+
+    def inert(cell: object) -> object:
+        risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{cell}" if risky else cell
+
+    with written(path) as temporary, temporary.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file).writerows(map(inert, row) for row in rows)

@@ -1,0 +1,112 @@
+"""The paper's ablation: operators × K × constraints, and what it says about the paper's claims."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from minigcn.experiments.scores import correct_by_seed, spread
+from minigcn.experiments.statistics import Difference, paired_difference
+from minigcn.experiments.sweep import Result, Run
+
+OPERATORS = ("hpm", "lpm", "learned")
+SIZES = (1, 4, 8)
+CONSTRAINTS = ("none", "sym", "orth", "stc", "sym+orth", "orth+stc")
+
+Key = tuple[str, int, str]  # operator, K, constraint
+
+# The poster's table, in percent, in the order of CONSTRAINTS. Each figure is a multiple of 1/65.
+# Its column headings are illegible in our copy: the order is from memory, and fits the blanks.
+_POSTER = {
+    ("hpm", 1): (89.23, 92.31, None, 89.23, None, None),
+    ("hpm", 4): (87.69, 89.23, 89.23, 87.69, 90.77, 92.31),
+    ("hpm", 8): (90.77, 95.38, 92.31, 90.77, 92.31, 92.31),
+    ("lpm", 1): (92.31, 87.69, None, 95.38, None, None),
+    ("lpm", 4): (92.31, 92.31, 93.85, 95.38, 90.77, 96.92),
+    ("lpm", 8): (95.38, 90.77, 87.69, 93.85, 93.85, 92.31),
+    ("learned", 1): (95.38, 93.85, None, 95.38, None, None),
+    ("learned", 4): (93.85, 95.38, 95.38, 96.92, 93.85, 98.46),
+    ("learned", 8): (92.31, 93.85, 95.38, 90.77, 95.38, 90.77),
+}
+PUBLISHED: dict[Key, float] = {
+    (operator, K, constraint): round(percent / 100, 4)
+    for (operator, K), row in _POSTER.items()
+    for constraint, percent in zip(CONSTRAINTS, row, strict=True)
+    if percent is not None
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One entry of the table."""
+
+    operator: str
+    K: int
+    constraint: str
+    accuracy: float
+    std: float
+    paper: float | None
+    operator_parameters: int  # degrees of freedom in the Aₖ
+    parameters: int  # every number that the model stores and trains
+
+
+def grid(operators: Sequence[str], sizes: Sequence[int], constraints: Sequence[str]) -> list[Key]:
+    """Every combination but the paper's blanks: `orth` means nothing with one matrix."""
+    keys = [(o, K, c) for o in operators for K in sizes for c in constraints]
+    return [(o, K, c) for o, K, c in keys if K > 1 or "orth" not in c]
+
+
+def free_parameters(operator: str, K: int, constraint: str, n: int) -> int:
+    """The degrees of freedom of one of the table's stacks: the rank of its Jacobian."""
+    if operator == "hpm":
+        return 0
+    entries = n * (n + 1) // 2 if "sym" in constraint else n * n
+    if constraint == "stc":
+        entries -= n  # each column's sum is fixed
+    if operator == "lpm":
+        return entries
+    if "orth" not in constraint:
+        return K * entries
+    free = (K - 1) * entries  # each entry's sum over k is fixed
+    return min(free, K * n * (n - 1)) if constraint == "orth+stc" else free
+
+
+def by_cell(results: Mapping[Run, Result]) -> dict[Key, dict[Run, Result]]:
+    cells: dict[Key, dict[Run, Result]] = {}
+    for run, result in results.items():
+        key = run.recipe.operator, run.recipe.K, run.recipe.constraint
+        cells.setdefault(key, {})[run] = result
+    return cells
+
+
+def tabulate(results: Mapping[Run, Result], n: int, with_paper: bool) -> list[Cell]:
+    cells = []
+    for key, runs in by_cell(results).items():
+        scores = correct_by_seed(runs).mean(axis=1)
+        paper = PUBLISHED.get(key) if with_paper else None
+        sizes = free_parameters(*key, n), next(iter(runs.values())).parameters
+        cells.append(Cell(*key, float(scores.mean()), spread(scores), paper, *sizes))
+    return cells
+
+
+def claims(results: Mapping[Run, Result]) -> dict[str, Difference]:
+    """Paired differences that test the paper's claims, as far as the cells that were run allow."""
+    correct = {key: correct_by_seed(runs) for key, runs in by_cell(results).items()}
+    pairs: dict[str, list[tuple[Key, Key]]] = {}
+    for other in ("hpm", "lpm"):
+        pairs[f"learned − {other}, over all cells"] = [
+            ((o, K, c), (other, K, c)) for o, K, c in correct if o == "learned"
+        ]
+    for constraint in CONSTRAINTS[1:]:
+        pairs[f"{constraint} − none, learned, over all K"] = [
+            ((o, K, c), (o, K, "none")) for o, K, c in correct if (o, c) == ("learned", constraint)
+        ]
+    best = ("learned", 4, "orth+stc")
+    rivals = [key for key in correct if key[0] == "learned" and key != best]
+    pairs["orth+stc at K = 4 − the other learned cells"] = [(best, key) for key in rivals]
+
+    found = {}
+    for name, candidates in pairs.items():
+        if ran := [(correct[a], correct[b]) for a, b in candidates if {a, b} <= correct.keys()]:
+            found[name] = paired_difference(*np.mean(ran, axis=0))
+    return found

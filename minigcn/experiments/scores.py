@@ -1,0 +1,77 @@
+"""Summaries of runs: accuracy by seed, fold and class, and how well the constraints hold."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from minigcn.constraints import make_constraint
+from minigcn.constraints.orthogonal import overlap
+from minigcn.experiments.classifier import GCNClassifier
+from minigcn.experiments.sweep import Result, Run
+
+EPSILON = 0.01  # the ε of ε-orthogonality in reports
+
+
+def spread(values: Sequence[float] | np.ndarray) -> float:
+    """The sample standard deviation, or 0 for a single value."""
+    return float(np.std(values, ddof=1)) if len(values) > 1 else 0.0
+
+
+def confusion(results: Sequence[Result]) -> np.ndarray:
+    """counts[i, j]: how often a clip of class i was called class j."""
+    classes = len(results[0].probabilities[0])
+    counts = np.zeros((classes, classes), dtype=int)
+    for result in results:
+        np.add.at(counts, (result.truth, result.predicted), 1)
+    return counts
+
+
+def class_accuracies(counts: np.ndarray, classes: Sequence[str]) -> dict[str, float]:
+    """The accuracy on each class that was tested."""
+    rows = enumerate(zip(classes, counts, strict=True))
+    return {label: float(row[i] / row.sum()) for i, (label, row) in rows if row.any()}
+
+
+def correct_by_seed(results: Mapping[Run, Result]) -> np.ndarray:
+    """(seeds, clips): whether each seed's run got each test clip right, over all folds."""
+    rows: dict[int, list[np.ndarray]] = {}
+    for run in sorted(results, key=lambda run: (run.seed, run.fold)):
+        rows.setdefault(run.seed, []).append(results[run].correct)
+    return np.array([np.concatenate(row) for row in rows.values()], dtype=float)
+
+
+def summarise(results: Mapping[Run, Result], classes: Sequence[str]) -> dict[str, Any]:
+    """One recipe's folds × seeds. `accuracy` is the mean over folds, then over seeds."""
+    folds, seeds = sorted({run.fold for run in results}), sorted({run.seed for run in results})
+    by = {(run.seed, run.fold): result for run, result in results.items()}
+    table = np.array([[by[seed, fold].correct.mean() for fold in folds] for seed in seeds])
+    per_class = class_accuracies(confusion(list(results.values())), classes)
+    together = [  # the seeds' models as one ensemble, which averages their probabilities
+        np.mean([by[seed, fold].probabilities for seed in seeds], axis=0).argmax(axis=1)
+        == by[seeds[0], fold].truth
+        for fold in folds
+    ]
+    return {
+        "accuracy": float(table.mean()),
+        "std": spread(table.mean(axis=1)),
+        "class_averaged_accuracy": float(np.mean(list(per_class.values()))),
+        "ensemble_accuracy": float(np.mean([correct.mean() for correct in together])),
+        "per_seed": dict(zip(seeds, table.mean(axis=1).tolist(), strict=True)),
+        "per_fold": dict(zip(folds, table.mean(axis=0).tolist(), strict=True)),
+        "per_class": per_class,
+        "parameters": by[seeds[0], folds[0]].parameters,
+    }
+
+
+def constraint_report(classifier: GCNClassifier) -> dict[str, float]:
+    """The violation of each promised property, and for `orth` the share of edges that overlap."""
+    A, recipe = classifier.operators_, classifier.recipe
+    if A is None:
+        return {}
+    if recipe.differential:
+        A = np.eye(A.shape[1]) - A
+    report = make_constraint(recipe.constraint).violations(A)
+    if "orthogonal" in report:
+        report["overlapping_edges"] = float(np.mean(overlap(A) > EPSILON))
+    return report
