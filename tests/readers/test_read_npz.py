@@ -51,6 +51,8 @@ def test_an_unknown_key_is_named(tmp_path):
         ({"frames": FRAMES.astype(object)}, "pickled"),
         ({"frames": np.where(FRAMES == 30, 1e300, FRAMES)}, "frames[1, 0, 1, 2] is infinite"),
         ({"frames": FRAMES, "labels": np.array(["a", "b"], object)}, "`labels` holds pickled"),
+        ({"frames": FRAMES, "labels": [b"\xe9", b"a"]}, "not Unicode"),
+        ({"frames": FRAMES, "labels": np.frombuffer(b"abcdefgh", "<U1")}, "not Unicode"),
         ({"frames": FRAMES, "labels": [1, 2, 3]}, "`labels` is (3,)"),
         ({"frames": FRAMES, "labels": np.eye(2)}, "`labels` is (2, 2)"),
         ({"frames": FRAMES, "joints": ["Nose", "nose"]}, "repeated name, 'nose'"),

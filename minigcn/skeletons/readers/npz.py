@@ -98,7 +98,10 @@ def _names(archive: zipfile.ZipFile, key: str, count: int) -> list[str]:
             f"{archive.filename}: `{key}` is {shape} of {dtype}, but `frames` needs ({count},) "
             f"numbers, or names of up to {_LONGEST_NAME} characters"
         )
-    return [tidy(_text(value)) for value in _load(archive, key).ravel().tolist()]
+    try:
+        return [tidy(_text(value)) for value in _load(archive, key).ravel().tolist()]
+    except (UnicodeError, SystemError) as error:  # the second is NumPy's, for an invalid character
+        raise InputError(f"{archive.filename}: `{key}` holds text that is not Unicode") from error
 
 
 def _text(value: object) -> str:
