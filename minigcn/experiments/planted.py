@@ -1,0 +1,89 @@
+"""Data with a known graph hidden in it, to see whether training finds that graph.
+
+Every node has its own label. With one label a sample, a readout that flattens the nodes could
+undo any shuffle of A's rows, and no amount of data would tell which row is which.
+"""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+from minigcn.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Planted:
+    """Features that are pure noise, and labels that depend on them only through A X W."""
+
+    X: np.ndarray  # (samples, nodes, features), independent and standard normal
+    labels: np.ndarray  # (samples, nodes): the largest entry in each row of A X W
+    A: np.ndarray  # (nodes, nodes): A[i, j] is what node i takes from node j
+    W: np.ndarray  # (features, classes)
+
+
+def make_planted(
+    nodes: int = 20,
+    degree: int = 2,
+    samples: int = 500,
+    features: int = 4,
+    classes: int = 3,
+    seed: int = 0,
+) -> Planted:
+    """Hide a random directed graph with no self-loops in synthetic data.
+
+    Each node takes from `degree` others and gives to `degree` others, with weight 1 / degree, so
+    A's rows and columns all sum to 1. W's columns are orthonormal, so classes are equally likely.
+    More samples from the same seed extend the data, and leave the graph as it is.
+    """
+    for name, value, least in (
+        ("nodes", nodes, 2),
+        ("degree", degree, 1),
+        ("samples", samples, 1),
+        ("features", features, 2),
+        ("classes", classes, 2),
+        ("seed", seed, 0),
+    ):
+        if not isinstance(value, Integral) or value < least:
+            raise InputError(f"{name} must be a whole number of at least {least}, got {value!r}")
+    if degree >= nodes:
+        raise InputError(f"a node has only {nodes - 1} others to link to, but degree is {degree}")
+    if classes > features:
+        raise InputError(f"{classes} classes need {classes} features or more, got {features}")
+
+    rng = np.random.default_rng(seed)
+    A = _regular_graph(nodes, degree, rng) / degree
+    W, _ = np.linalg.qr(rng.standard_normal((features, classes)))
+    X = rng.standard_normal((samples, nodes, features))
+    return Planted(X, (A @ X @ W).argmax(axis=-1), A, W)
+
+
+def _regular_graph(nodes: int, degree: int, rng: np.random.Generator) -> np.ndarray:
+    """(nodes, nodes) of 0 and 1: a ring, shuffled by swaps that keep every node's two degrees."""
+    to = np.repeat(np.arange(nodes), degree)
+    source = (to + np.tile(np.arange(1, degree + 1), nodes)) % nodes
+    B = np.zeros((nodes, nodes))
+    B[to, source] = 1
+    for e, f in rng.integers(len(to), size=(10 * len(to), 2)):
+        (i, k), (j, m) = to[[e, f]], source[[e, f]]
+        if i != m and k != j and not B[i, m] and not B[k, j]:
+            B[i, j], B[k, m], B[i, m], B[k, j] = 0, 0, 1, 1
+            source[e], source[f] = m, j
+    return B
+
+
+def edge_auc(scores: np.ndarray, A: np.ndarray) -> float:
+    """The chance that an edge of A scores higher than a non-edge, with a tie counting half.
+
+    It is 1 if some threshold on `scores` gives exactly A's edges, and about ½ for a guess.
+    """
+    scores, edges = np.asarray(scores, dtype=float), np.asarray(A) != 0
+    if scores.shape != edges.shape:
+        raise InputError(f"expected scores of A's shape {edges.shape}, got {scores.shape}")
+    if np.isnan(scores).any():
+        raise InputError("the scores hold NaN")
+    if edges.all() or not edges.any():
+        raise InputError("A needs at least one edge and one non-edge")
+    others = np.sort(scores[~edges])
+    below, up_to = (np.searchsorted(others, scores[edges], side) for side in ("left", "right"))
+    return float(np.mean(below + up_to) / (2 * len(others)))
