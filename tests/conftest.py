@@ -10,7 +10,7 @@ matplotlib.use("Agg")
 
 # "quick" draws the same cases on every run. `--hypothesis-profile=long` draws many new ones.
 untimed = {"deadline": None, "database": None, "suppress_health_check": [HealthCheck.too_slow]}
-settings.register_profile("quick", max_examples=50, derandomize=True, **untimed)
+settings.register_profile("quick", max_examples=75, derandomize=True, **untimed)
 settings.register_profile("long", max_examples=1000, derandomize=False, print_blob=True, **untimed)
 settings.load_profile("quick")
 

@@ -1,8 +1,10 @@
 """A composition keeps what its `guarantees` promise. Counterexamples show what it does not."""
 
+from itertools import product
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, note
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from properties.strategies import gammas, generators, moderate, names, random_like, rounding, stacks
@@ -16,11 +18,9 @@ pytestmark = pytest.mark.properties
 DELTA = EPSILON = 0.01
 GAMMA = tight_gamma(DELTA, EPSILON)
 THE_PAPERS = ["sym", "stc", "orth", "sym+orth", "orth+stc"]
-each_composition = pytest.mark.parametrize(
-    "compositions",
-    [*map(st.just, THE_PAPERS), names("sym", "stc", "orth")],
-    ids=[*THE_PAPERS, "any"],
-)
+UP_TO_THREE_STEPS = [
+    "+".join(steps) for size in (1, 2, 3) for steps in product(["sym", "stc", "orth"], repeat=size)
+]
 
 
 def assert_promises_kept(constraint, A_hat, sums_within=0.0):
@@ -49,20 +49,21 @@ def promised_edges(constraint, A_hat):
     return edges
 
 
-@each_composition
-@given(A_hat=stacks(min_K=2), data=st.data())
-def test_a_composition_keeps_its_promises(compositions, A_hat, data):
-    """Every property in `guarantees` holds, for any Â."""
-    assert_promises_kept(make_constraint(data.draw(compositions), GAMMA), A_hat)
+@given(stacks(min_K=2))
+def test_a_composition_keeps_its_promises(A_hat):
+    """Every property in `guarantees` holds, for any Â and any composition."""
+    for name in UP_TO_THREE_STEPS:
+        note(name)
+        assert_promises_kept(make_constraint(name, GAMMA), A_hat)
 
 
-@each_composition
-@given(A_hat=stacks(min_K=2), rate=st.floats(1e-4, 100), rng=generators, data=st.data())
-def test_no_optimiser_step_can_break_a_promise(compositions, A_hat, rate, rng, data):
+@pytest.mark.parametrize("name", [*THE_PAPERS, "stc+orth", "sym+orth+stc"])
+@given(stacks(min_K=2), st.sampled_from([nn.SGD, nn.Adam]), st.floats(1e-4, 100), generators)
+def test_no_optimiser_step_can_break_a_promise(name, A_hat, Optimiser, rate, rng):
     """The properties hold after every step, whatever the optimiser, the rate and the loss."""
-    constraint = make_constraint(data.draw(compositions), GAMMA)
+    constraint = make_constraint(name, GAMMA)
     source = nn.Learned(A_hat, constraint)
-    optimiser = data.draw(st.sampled_from([nn.SGD, nn.Adam]))(source.params)
+    optimiser = Optimiser(source.params)
     for _ in range(4):
         A, cache = source.forward()
         _, grads = source.backward(random_like(A, rng), cache)
