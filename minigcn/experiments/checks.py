@@ -19,9 +19,8 @@ Draw = Callable[..., Array]
 # The nodes, features and batch of X all differ, so that a transpose shows.
 K, NODES, FEATURES, FILTERS, CLASSES, BATCH = 3, 4, 2, 2, 3, 5
 GAMMA = 2.0  # moderate: at a large γ most derivatives are zero, which tests little
-CONSTRAINTS = (
-    "none sym stc orth sym+orth orth+stc stc+orth orth+sym sym+stc stc+sym sym+orth+stc"
-).split()
+SINGLE = ["none", "sym", "stc", "orth"]
+COMPOSED = ["sym+orth", "orth+stc", "stc+orth", "orth+sym", "sym+stc", "stc+sym", "sym+orth+stc"]
 
 
 def run_checks(
@@ -73,7 +72,7 @@ def _sources(draw: Draw) -> Cases:
 
 
 def _constraints(draw: Draw, on_host: bool) -> Cases:
-    constraints = {name: make_constraint(name, GAMMA) for name in CONSTRAINTS} | {
+    constraints = {name: make_constraint(name, GAMMA) for name in SINGLE + COMPOSED} | {
         "stc, rows": make_constraint("stc", normalise="rows"),
         "orth+stc, rows": make_constraint("orth+stc", GAMMA, normalise="rows"),
         "stc, custom h": make_constraint("stc", h=_sigmoid, dh=_sigmoid_slope),

@@ -15,7 +15,7 @@ TOLERANCE = 1e-5  # an entry may be off by this share of its size, beyond the es
 ONE_BY_ONE = 200  # the largest variable whose entries are all tried singly
 SAMPLE = 24  # how many entries of a larger one are
 DIRECTIONS = 120  # the most random directions spent on one variable
-ENOUGH_WRONG = 40  # more wrong entries than this add nothing to a diagnosis
+ENOUGH_WRONG = 64  # more wrong entries than this add nothing to a diagnosis
 
 
 class Comparison:
@@ -84,11 +84,19 @@ class Comparison:
     def _estimate(self, direction: np.ndarray, precision: float) -> Estimate:
         """Most steps confirm a correct gradient at once. Only a doubt needs the search for h."""
         claim, direction = self.hand @ direction, direction.reshape(self.shape)
+        d = self.differences
         for h in (1e-4, 1e-6):
-            estimate = self.differences.at(direction, h * self.differences.size)
+            estimate = d.at(direction, h * d.size, d.noise)
             if abs(estimate.value - claim) <= estimate.margin < precision:
                 return estimate
-        return self.differences.best(direction)
+        estimate = d.best(direction, d.noise)
+        if abs(estimate.value - claim) > estimate.margin and d.noise > 1e4 * d.least_noise:
+            # What was taken for rounding may be a fine, steep feature of E. Look beneath it.
+            finer = d.best(direction, 100 * d.least_noise)
+            gap = min(abs(finer.value), abs(finer.value - estimate.value))
+            if abs(finer.value - claim) <= finer.margin < gap / 10:
+                return finer
+        return estimate
 
     def _search(self, entries: np.ndarray) -> None:
         """Clear sets of entries by random directions, and halve the sets that are not cleared."""
@@ -103,7 +111,7 @@ class Comparison:
             direction[group] = self.differences.probe.draw(group.shape)
             estimate = self._estimate(direction, 1e-6 * typical)
             self.directions_were_sharp |= estimate.sharp
-            error = abs(estimate.value - self.hand @ direction)
+            error = abs(estimate.value - float(self.hand @ direction))
             if error > estimate.margin + 1e-7 * typical:
                 heapq.heappush(queue, (0, -error / group.size, next(tickets), group))
             elif estimate.margin > TOLERANCE * typical:  # a kink hides the rest of this group

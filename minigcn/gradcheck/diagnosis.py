@@ -128,10 +128,12 @@ def _jacobian(c: Comparison) -> str | None:
     def matches(a: np.ndarray, b: np.ndarray) -> bool:
         return np.allclose(a, b, rtol=0, atol=1e-6 * np.max(np.abs(numeric)))
 
+    if not np.allclose(hand @ probe.dy.ravel(), c.hand, rtol=0, atol=1e-5 * c.largest):
+        return "backward is not linear in dy: is dy used where the cached x or y belongs?"
     if not numeric[~diagonal].any() and not hand[~diagonal].any():
         return "each output depends on one input, and the formula for that slope is wrong"
-    if matches(hand, numeric):
-        return "right when dy has a single 1, so backward is not linear in dy"
+    if matches(hand, numeric):  # an error too small for this plain difference to place
+        return None
     if matches(hand.T, numeric):
         return "the Jacobian is transposed: where forward multiplies by M, backward needs Mᵀ"
     if matches(hand, numeric * diagonal):

@@ -36,7 +36,8 @@ class Differences:
     def __init__(self, probe: Probe, name: str) -> None:
         self.probe, self.name, self.x = probe, name, probe.point[name]
         self.size = size_of(self.x)
-        self.noise, self.frozen = self._survey()
+        # The rounding error of E: at best, and as measured. `frozen` says that E never moved.
+        self.least_noise, self.noise, self.frozen = self._survey()
 
     def change(self, step: np.ndarray) -> float:
         """E(x + step) − E(x). Subtracting before the sum cancels the outputs that did not move."""
@@ -54,27 +55,27 @@ class Differences:
         misfit = max(abs(third), abs(fourth)) / 4
         return (rise, misfit) if math.isfinite(rise + misfit) else (0.0, math.inf)
 
-    def at(self, direction: np.ndarray, h: float) -> Estimate:
+    def at(self, direction: np.ndarray, h: float, noise: float) -> Estimate:
         """The estimate from one step size."""
         rise, misfit = self.stencil(h * direction)
-        noise = self.noise + EPS * abs(rise)
+        noise += EPS * abs(rise)
         return Estimate(rise / h, SAFETY * max(misfit, noise) / h, rough=misfit > 100 * noise)
 
-    def best(self, direction: np.ndarray) -> Estimate:
+    def best(self, direction: np.ndarray, noise: float) -> Estimate:
         """Lengthen the step from a tiny one until E stops looking like a parabola.
 
         Climbing from below matters. From far away a steep softmax looks flat, and convincingly so.
         """
         best = Estimate(0.0, math.inf)
         for h in self._steps(direction):
-            estimate = self.at(direction, h)
+            estimate = self.at(direction, h, noise)
             if estimate.margin < best.margin:
                 best = estimate
             if estimate.rough or best.margin < 1e-9 * abs(best.value):
                 break
         if abs(best.value) <= best.margin:
             # E did not move. It may yet have a steep slope over a short distance.
-            best = replace(best, margin=max(best.margin, self.noise / (1e-5 * self.size)))
+            best = replace(best, margin=max(best.margin, noise / (1e-5 * self.size)))
         return best
 
     def _steps(self, direction: np.ndarray) -> list[float]:
@@ -84,8 +85,8 @@ class Differences:
         powers |= {max(powers) + k for k in range(2, 41, 3)}
         return [10.0**k for k in sorted(powers) if abs(k) < 308]
 
-    def _survey(self) -> tuple[float, bool]:
-        """The rounding error in E, and whether E stayed exactly the same at every step tried.
+    def _survey(self) -> tuple[float, float, bool]:
+        """Try steps of every size along one random direction.
 
         A cancellation or a cast inside the layer can magnify rounding, so it is measured. The
         misfit from curvature or a kink grows with the step, and that from rounding stays level.
@@ -96,4 +97,5 @@ class Differences:
         level = (misfits[1:] <= 10 * misfits[:-1]) & (misfits[:-1] <= max(1e-4 * scale, 100 * EPS))
         if not rises[:5].any():  # y may hide a larger number's rounding, as log(1 + 1e-20) does
             scale = max(scale, 1.0)
-        return float(np.max(misfits[:-1][level], initial=2 * EPS * scale)), not rises.any()
+        least = 2 * EPS * scale
+        return least, float(np.max(misfits[:-1][level], initial=least)), not rises.any()

@@ -43,5 +43,5 @@ def complex_step(differences: Differences, v: np.ndarray) -> float | None:
         value = float(np.vdot(probe.dy, y.imag) / h)
     except Exception:
         return None
-    central = differences.best(v)
+    central = differences.best(v, differences.noise)
     return value if central.sharp and abs(value - central.value) <= central.margin else None
