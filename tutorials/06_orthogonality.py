@@ -1,0 +1,303 @@
+# %% [markdown]
+# # 6. Orthogonality
+#
+# One matrix gives each joint one neighbourhood. The paper learns $K$ of them, and nothing so far
+# stops them from all learning the same thing. Its cure is to give every edge to exactly one matrix.
+#
+# **You will learn**
+#
+# - what "orthogonal" means here, and how *crispmax* gets there smoothly;
+# - its backward pass and its Jacobian;
+# - how large its sharpness $\gamma$ must be, why we cannot start there, and what a tie does.
+
+# %%
+import matplotlib.pyplot as plt
+import numpy as np
+from course import show
+
+import minigcn
+from minigcn import plots
+
+rng = np.random.default_rng(0)
+
+# %% [markdown]
+# ## One edge, one owner
+#
+# With $K$ matrices, each with its own filters, the convolution is
+#
+# $$
+# Y = \sum_{k=1}^{K} A_k X W_k .
+# $$
+#
+# If $A_1 = A_2$, their two terms merge into $A_1 X (W_1 + W_2)$: we pay for two matrices and get
+# one. So the paper asks that any two be orthogonal, as vectors of $n^2$ numbers:
+#
+# $$
+# \sum_{i,j} A_{kij} A_{rij} = 0 \qquad \text{for } k \ne r .
+# $$
+#
+# It also asks that no entry be negative. A sum of such products is zero only if each product is, so
+# at every edge $(i, j)$ at most one matrix may be non-zero: $A_k \odot A_r = 0$, where $\odot$
+# multiplies entry by entry. This is not the $Q^\top Q = I$ of linear algebra.
+#
+# We could keep free matrices $\hat A_k$ and give each edge to the one that is largest there. But a
+# small change to $\hat A$ would then change nothing, so the gradient would be zero. **Crispmax**
+# holds the same contest softly. It is a softmax *across the matrices*, with a sharpness $\gamma$:
+#
+# $$
+# A_{kij} = \frac{\exp(\gamma \hat A_{kij})}{\sum_r \exp(\gamma \hat A_{rij})} .
+# $$
+
+
+# %%
+def crispmax(A_hat, gamma):
+    """(K, n, n) to (K, n, n). Subtracting each edge's largest score keeps exp from overflowing."""
+    e = np.exp(gamma * (A_hat - A_hat.max(axis=0)))
+    return e / e.sum(axis=0)
+
+
+A_hat = rng.normal(size=(3, 5, 5))
+
+figure, axes = plt.subplots(3, 3, figsize=(6.6, 6.4), layout="constrained")
+for row, gamma in zip(axes, (0.3, 3, 100), strict=True):
+    for ax, name, A_k in zip(row, ("A₁", "A₂", "A₃"), crispmax(A_hat, gamma), strict=True):
+        plots.matrix(ax, A_k.round(2), f"{name} at γ = {gamma}", limits=(0, 1))
+figure.supxlabel("from node j", fontsize=10)
+figure.supylabel("to node i", fontsize=10)
+show(figure, "Three matrices share each edge at a small γ, and one owns it at a large γ")
+
+# %% [markdown]
+# Pick a cell and follow it along a row of pictures: its three values sum to 1. Then follow it down.
+# The scores $\hat A$ are the same in every row, and only $\gamma$ turns a lead into ownership.
+#
+# ## The backward pass
+#
+# Edges do not interact, so take one and drop $i$ and $j$. It has scores $z_k = \hat A_{kij}$ and
+# shares $a_r = e^{\gamma z_r} / S$, with $S = \sum_q e^{\gamma z_q}$. Logarithms make the
+# derivative short:
+#
+# $$
+# \log a_r = \gamma z_r - \log S
+# \qquad\Longrightarrow\qquad
+# \frac{\partial \log a_r}{\partial z_k}
+# = \gamma [r = k] - \frac{\gamma e^{\gamma z_k}}{S}
+# = \gamma \big( [r = k] - a_k \big) ,
+# $$
+#
+# where $[r = k]$ is 1 if $r = k$ and 0 otherwise. Since $\partial a = a \cdot \partial \log a$,
+#
+# $$
+# \frac{\partial a_r}{\partial z_k} = \gamma a_r \big( [r = k] - a_k \big) .
+# $$
+#
+# The score $z_k$ reaches the loss through all $K$ shares. With $g_r = \partial E / \partial a_r$,
+# the chain rule adds up those routes:
+#
+# $$
+# \frac{\partial E}{\partial z_k}
+# = \sum_r g_r \gamma a_r \big( [r = k] - a_k \big)
+# = \gamma a_k \Big( g_k - \sum_r g_r a_r \Big) .
+# $$
+#
+# It is the backward pass of tutorial 5, along another axis and times $\gamma$. A matrix gains on an
+# edge when it would lower the loss by more than the edge's present owners do on average.
+
+
+# %%
+def crispmax_backward(G, A, gamma):
+    """G = ∂E/∂A to ∂E/∂Â."""
+    return gamma * A * (G - (G * A).sum(axis=0))
+
+
+gamma = 3.0
+A = crispmax(A_hat, gamma)
+G = rng.normal(size=A.shape)  # the gradient of the stand-in loss E = Σ G ⊙ A
+dA_hat = crispmax_backward(G, A, gamma)
+
+numerical = np.zeros_like(A_hat)
+for index in np.ndindex(A_hat.shape):
+    step = np.zeros_like(A_hat)
+    step[index] = 1e-6
+    change = crispmax(A_hat + step, gamma) - crispmax(A_hat - step, gamma)
+    numerical[index] = (G * change).sum() / 2e-6
+assert np.allclose(dA_hat, numerical, atol=1e-7)
+
+orth = minigcn.make_constraint("orth", gamma=gamma)
+A_library, cache = orth.forward(A_hat)
+assert np.allclose(A, A_library)
+assert np.allclose(dA_hat, orth.backward(G, cache)[0])
+
+# %% [markdown]
+# The paper writes the same step as a product with a Jacobian, $J_\text{orth}$. Each score moves
+# only the $K$ shares of its own edge, so of $(K n^2)^2$ entries just $K^2 n^2$ are not zero.
+
+# %%
+J = orth.jacobian(A_hat)
+assert np.allclose(J @ G.ravel(), dA_hat.ravel())
+print(f"J is {J.shape[0]} × {J.shape[1]}, with {J.nnz} entries that are not zero")
+
+# %% [markdown]
+# ## How large must γ be?
+#
+# An exponential is never zero, so crispmax is never exactly orthogonal. Call the largest product
+# $a_k a_r$ of two different shares the edge's **overlap**. The paper settles for
+# **ε-orthogonality**: no overlap above $\varepsilon$. Which $\gamma$ guarantees that?
+#
+# Let $a \ge b$ be the two largest shares, so that the overlap is $ab$. Suppose that the best score
+# leads the second by at least $\delta$.
+#
+# **Step 1.** The shares have the same denominator, so their ratio is
+# $\rho = a / b \ge e^{\gamma\delta}$. Call that last number $t$.
+#
+# **Step 2.** Put $a = \rho b$, so that $a + b = (1 + \rho) b$. All the shares sum to 1, so
+# $a + b \le 1$, and
+#
+# $$
+# ab = \rho b^2 = (a + b)^2 \frac{\rho}{(1 + \rho)^2} \le \frac{\rho}{(1 + \rho)^2} .
+# $$
+#
+# **Step 3.** The right side has derivative $(1 - \rho) / (1 + \rho)^3$, so it falls as $\rho$ grows
+# past 1. The worst case is the smallest ratio: $ab \le t / (1 + t)^2$.
+#
+# **Step 4.** That is at most $\varepsilon$ when
+# $\varepsilon t^2 - (1 - 2\varepsilon) t + \varepsilon \ge 0$. The two roots multiply to 1 and
+# $t \ge 1$, so $t$ must be at least the larger root. Take logarithms: for $\varepsilon \le 1/4$,
+#
+# $$
+# \gamma \ge \frac{1}{\delta} \ln \frac{1 - 2\varepsilon + \sqrt{1 - 4\varepsilon}}{2\varepsilon} .
+# $$
+#
+# $K$ appears nowhere. And no smaller $\gamma$ will do, because two matrices exactly $\delta$ apart
+# turn every inequality above into an equality.
+
+# %%
+from minigcn.constraints import tight_gamma
+
+
+def overlap(A):
+    """At each edge, the product of the two largest shares."""
+    ranked = np.sort(A, axis=0)
+    return ranked[-1] * ranked[-2]
+
+
+delta, epsilon = 0.01, 0.01
+bound = np.log((1 - 2 * epsilon + np.sqrt(1 - 4 * epsilon)) / (2 * epsilon)) / delta
+assert np.isclose(bound, tight_gamma(delta, epsilon))
+
+rivals = np.array([delta, 0.0])
+for gamma in (0.99 * bound, bound):
+    print(f"γ = {gamma:.1f}: overlap {overlap(crispmax(rivals, gamma)):.5f}")
+assert overlap(crispmax(rivals, 0.99 * bound)) > epsilon
+assert np.isclose(overlap(crispmax(rivals, bound)), epsilon)
+
+# %% [markdown]
+# The library's training ends at $\gamma = 600$, a little past this. Now test step 3 on edges with
+# five rivals and all sorts of leads. No dot may lie above the curve.
+
+# %%
+scores = 0.008 * rng.normal(size=(5, 1500))
+second, best = np.sort(scores, axis=0)[-2:]
+leads, overlaps = best - second, overlap(crispmax(scores, bound))
+
+
+def worst_case(lead):
+    t = np.exp(bound * lead)
+    return t / (1 + t) ** 2
+
+
+assert (overlaps <= worst_case(leads) * (1 + 1e-9)).all()
+
+figure, ax = plt.subplots(figsize=(5.6, 3.2), layout="constrained")
+ax.plot(leads, overlaps, ".", ms=2, color=plots.COLOURS[0], label="random edges, K = 5")
+line = np.linspace(0, 0.015, 100)
+ax.plot(line, worst_case(line), color=plots.COLOURS[1], label="the bound, t / (1 + t)²")
+ax.plot([0, delta, delta], [epsilon, epsilon, 0], "k:", label="ε and δ")
+ax.set(xlabel="lead of the best score", ylabel=f"overlap at γ = {bound:.1f}")
+ax.set(xlim=(0, 0.015), ylim=(0, 0.26))
+ax.legend(frameon=False, markerscale=3)
+show(figure, "Overlap against lead: every random edge lies below the bound")
+
+# %% [markdown]
+# Look at the left of that picture too. The promise covers only the edges that *have* a lead of
+# $\delta$. It is up to training to give them one.
+#
+# ## Why not start with a large γ?
+#
+# Once an edge is decided, each loser has $a_k \approx 0$, and the winner has
+# $g_k \approx \sum_r g_r a_r$. Either way the gradient $\gamma a_k (g_k - \sum_r g_r a_r)$
+# vanishes, **even if the wrong matrix won**. With a large $\gamma$ from the start, the random
+# initial scores decide nearly every edge for good.
+#
+# So we *anneal*: $\gamma$ starts small and grows. To see the difference, give each edge a
+# secret rightful owner, and descend on $E = \frac{1}{2} \sum (A - A_\text{secret})^2$, whose
+# gradient is $G = A - A_\text{secret}$.
+
+# %%
+owner = rng.integers(4, size=(20, 20))
+secret = np.arange(4)[:, None, None] == owner
+start = rng.normal(size=secret.shape)
+
+steps = 100
+schedules = {
+    "γ = 0.25 throughout": np.full(steps, 0.25),
+    "γ = 50 throughout": np.full(steps, 50.0),
+    "γ rising from 0.25 to 50": np.geomspace(0.25, 50, steps),
+}
+
+figure, (left, right) = plt.subplots(1, 2, figsize=(8, 3), layout="constrained")
+correct, shared = {}, {}
+for (name, gammas), colour in zip(schedules.items(), plots.COLOURS, strict=False):
+    A_hat, history = start.copy(), []
+    for gamma in gammas:
+        A = crispmax(A_hat, gamma)
+        history.append([np.mean(A.argmax(axis=0) == owner), np.mean(overlap(A) > epsilon)])
+        A_hat -= 3.0 * crispmax_backward(A - secret, A, gamma)
+    correct[name], shared[name] = history[-1]
+    print(f"{name:25} right owner {correct[name]:4.0%}, overlap above ε {shared[name]:4.0%}")
+    left.plot(100 * np.array(history)[:, 0], color=colour, label=name)
+    right.plot(100 * np.array(history)[:, 1], color=colour)
+left.set(xlabel="step", ylabel="right owner, % of edges", ylim=(0, 103))
+right.set(xlabel="step", ylabel="overlap above ε, % of edges")
+figure.legend(loc="outside upper center", ncols=3, frameon=False)
+show(figure, "Only a rising γ both finds the right owners and removes the overlap")
+
+soft, sharp, annealed = schedules
+assert correct[soft] > 0.95 and shared[soft] > 0.95
+assert correct[sharp] < 0.5
+assert correct[annealed] > 0.95 and shared[annealed] < 0.05
+
+# %% [markdown]
+# A small $\gamma$ finds the owners but leaves the edges shared. A large one separates at once, and
+# stays near the one in four that guessing gets right. Annealing does both. (Here $\gamma$ grows by
+# a fixed factor a step, to spread out the picture. The library raises it by a fixed amount.)
+#
+# ## Ties
+#
+# With no lead, the bound says nothing, and no $\gamma$ helps: two equal scores get half each.
+
+# %%
+for gamma in (1, 1000, 10**6):
+    print(f"γ = {gamma:>7}: overlap {overlap(crispmax(np.array([0.7, 0.7, -9.0]), gamma)):.2f}")
+
+# %% [markdown]
+# A tie does not last if the loss prefers one of the two, since $g_1 \ne g_2$ then pushes the scores
+# apart. But if it has no preference, the gradient is exactly zero. That happens when two matrices
+# start with the same scores and the same filters, so $\hat A$ starts as small random numbers and
+# not as zeros.
+
+# %%
+tie = crispmax(np.zeros(2), gamma=10)
+print("the loss prefers matrix 1:", crispmax_backward(np.array([-1.0, 1.0]), tie, gamma=10))
+print("the loss does not care:   ", crispmax_backward(np.array([1.0, 1.0]), tie, gamma=10))
+
+# %% [markdown]
+# ## What to take away
+#
+# - Orthogonal means that no two matrices share an edge. Crispmax, a softmax across the matrices,
+#   approaches that as $\gamma$ grows.
+# - Its backward pass is $\gamma A \odot (G - \sum_r G_r \odot A_r)$.
+# - A lead of $\delta$ needs $\gamma \approx \ln(1/\varepsilon) / \delta$. A tie is never separated.
+# - Decided edges have no gradient. So anneal $\gamma$, and check gradients at a moderate one.
+#
+# Try the [exercises](exercises/06_orthogonality.py), then go on to
+# [7. Symmetry and composition](07_symmetry_and_composition.py).
