@@ -21,11 +21,12 @@ import jupytext
 import matplotlib.pyplot as plt
 from matplotlib.animation import Animation, PillowWriter
 from matplotlib.figure import Figure
+from PIL import Image, ImageSequence
 
 from minigcn import plots
 
 HERE = Path(__file__).resolve().parent
-DPI, GIF_DPI, GIF_FPS = 90, 64, 15
+DPI, GIF_FPS, GIF_COLOURS = 90, 15, 16
 
 # Whatever a run produces goes between these marks. The rest of a page follows from its source
 # alone, so it can be compared exactly on a machine whose last digits and pixels differ.
@@ -93,6 +94,17 @@ def render(source, run=lambda code: []):
     return "\n\n".join(blocks) + "\n"
 
 
+def save_gif(animation, path):
+    """Write an animation with a few colours, the same in every frame, which keeps it small."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    animation.save(path, writer=PillowWriter(fps=GIF_FPS), dpi=DPI)
+    with Image.open(path) as gif:
+        frames = [frame.convert("RGB") for frame in ImageSequence.Iterator(gif)]
+    palette = frames[len(frames) // 2].quantize(GIF_COLOURS, Image.Quantize.FASTOCTREE)
+    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    first.save(path, save_all=True, append_images=rest, duration=1000 / GIF_FPS, loop=0)
+
+
 class Runner:
     """Runs one tutorial's cells in turn, as a notebook would, and keeps what they show."""
 
@@ -131,8 +143,7 @@ class Runner:
         animated = isinstance(figure, Animation)
         name = f"{self.source.stem}_{len(self.images) + 1}.{'gif' if animated else 'png'}"
         if animated:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            figure.save(self.folder / name, writer=PillowWriter(fps=GIF_FPS), dpi=GIF_DPI)
+            save_gif(figure, self.folder / name)
         else:
             plots.save(figure, self.folder / name, dpi=DPI)
         self.images.append(name)

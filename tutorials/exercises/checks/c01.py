@@ -1,0 +1,51 @@
+import numpy as np
+from scipy.sparse.csgraph import shortest_path
+
+from checks import array, close
+from minigcn.skeletons.features import chunk
+from minigcn.skeletons.layouts import SBU, Layout
+
+
+def check_degrees(f):
+    B = Layout(tuple("abcdef"), ((0, 1), (1, 2), (1, 3), (3, 4))).adjacency()
+    got, expected = array(f(B), (6,)), np.array([1, 3, 1, 2, 1, 0])
+    assert not close(got, expected + 1), "each is one too large: a joint is not its own neighbour"
+    assert not close(got, 2 * expected), "each is doubled: B holds a bone once in each joint's row"
+    assert close(got, expected), f"expected {expected}, got {got}. What does row i of B list?"
+
+
+def check_within(f):
+    distance = shortest_path(SBU.adjacency())
+    for r in (2, 1, 0, 5):
+        got = array(f(SBU.adjacency(), r), (30, 30))
+        assert np.isin(got, (0, 1)).all(), "these are counts of walks: ask only if there is one"
+        assert not got[distance > r].any(), f"with r = {r}, you reach joints that are further away"
+        assert got[distance == r].all(), (
+            f"with r = {r}, joints {r} bones away are missing. `B ** r` is not a matrix power"
+        )
+        assert got[(distance > 0) & (distance < r)].all(), "shorter walks count too"
+        assert got.diagonal().all(), "every joint is within reach of itself"
+
+
+def check_bone_lengths(f):
+    pose = np.array([[1.0, 1, 1], [4, 5, 1], [4, 5, 3], [2, 3, 3]])
+    frames = np.stack([pose, 2 * pose])
+    got = array(f(frames, [(0, 1), (2, 1), (0, 3)]), (2, 3))
+    expected = np.array([[5, 2, 3], [10, 4, 6]])
+    assert not close(got, expected**2), "these are the squared lengths"
+    assert close(got, expected), (
+        f"expected {expected.tolist()}, got {got.round(2).tolist()}. A length is the Euclidean "
+        "distance between the bone's two joints, over all three coordinates"
+    )
+
+
+def check_backwards(f):
+    frames = np.random.default_rng(0).normal(size=(11, 5, 3))
+    for M in (4, 3):
+        X = chunk(frames, M)
+        got = array(f(X.copy()), X.shape)
+        assert not close(got, X[:, ::-1]), "you also turned x y z into z y x: move whole chunks"
+        assert not close(got, X[::-1]), "you reversed the joints, but time runs along the columns"
+        assert close(got, chunk(frames[::-1], M)), (
+            f"with {M} chunks, the last three columns should become the first three, and so on"
+        )

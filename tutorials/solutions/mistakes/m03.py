@@ -1,0 +1,7 @@
+MISTAKES = [
+    ("tanh_backward", "H**2", "np.tanh(H) ** 2", "tanh again"),
+    ("tanh_backward", "dH * (", "(", "only the slope"),
+    ("mean_backward", "n) / n", "n)", "of a sum"),
+    ("input_gradient", "A.T", "A", "symmetric"),
+    ("better_slope", "(4 * near - far) / 3", "2 * near - far", "by 4.0"),
+]
