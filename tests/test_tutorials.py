@@ -193,3 +193,11 @@ def test_a_page_holds_the_run_and_goes_stale_with_its_source(build, tmp_path):
     assert "missing" in build.fault(source)
     source.write_text(read(source).replace("6 * 7", "6 * 8"))
     assert "differs" in build.fault(source)
+
+
+def test_the_launcher_serves_a_tutorial_as_a_notebook_with_a_kernel():
+    pytest.importorskip("jupyterlab")
+    files = runpy.run_path(str(COURSE / "start.py"))["Notebooks"](root_dir=str(COURSE))
+    notebook = files.get(NAMES[0], type="notebook")["content"]
+    assert notebook["metadata"]["kernelspec"]["name"] == "python3"
+    assert {cell["cell_type"] for cell in notebook["cells"]} == {"markdown", "code"}

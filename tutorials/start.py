@@ -2,32 +2,45 @@
 
     python tutorials/start.py [options for `jupyter lab`]
 
-Left to itself, Jupyter opens a .py file as text. The setting that changes this is given to this
+Left to itself, Jupyter opens a .py file as text. The settings that change this are given to this
 one server, so your own Jupyter configuration stays as it is.
 """
 
-import importlib.util
 import json
 import os
 import sys
 import tempfile
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-VIEWERS = {"python": "Jupytext Notebook", "markdown": "Markdown Preview"}
-
-
-def main():
-    if not all(map(importlib.util.find_spec, ("minigcn", "jupyterlab", "jupytext"))):
-        sys.exit('First install the course. In the repository, run: pip install -e ".[tutorials]"')
+try:
     from jupyterlab.labapp import LabApp
+    from jupytext import TextFileContentsManager
+except ImportError:
+    sys.exit('First install the course. In the repository, run: pip install -e ".[tutorials]"')
 
-    with tempfile.TemporaryDirectory() as folder:
-        settings = {"@jupyterlab/docmanager-extension:plugin": {"defaultViewers": VIEWERS}}
-        Path(folder, "overrides.json").write_text(json.dumps(settings))
-        os.chdir(HERE)
-        LabApp.launch_instance([f"--LabApp.app_settings_dir={folder}", *sys.argv[1:]])
+VIEWERS = {"python": "Jupytext Notebook", "markdown": "Markdown Preview"}
+KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+
+
+class Notebooks(TextFileContentsManager):
+    """The files name no kernel. Name one as they are read, or Jupyter asks each time."""
+
+    def get(self, *args, **kwargs):
+        model = super().get(*args, **kwargs)
+        if model["type"] == "notebook" and model["content"]:
+            model["content"]["metadata"].setdefault("kernelspec", KERNEL)
+        return model
 
 
 if __name__ == "__main__":
-    main()
+    os.chdir(Path(__file__).resolve().parent)
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {"@jupyterlab/docmanager-extension:plugin": {"defaultViewers": VIEWERS}}
+        Path(folder, "overrides.json").write_text(json.dumps(settings))
+        LabApp.launch_instance(
+            [
+                f"--LabApp.app_settings_dir={folder}",
+                "--ServerApp.contents_manager_class=__main__.Notebooks",
+                *sys.argv[1:],
+            ]
+        )
