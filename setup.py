@@ -17,6 +17,7 @@ setup(
         "numpy>=2.1",
         "scipy>=1.14",
         "matplotlib>=3.9",
+        "pillow>=10",
         "tqdm>=4.66",
         "joblib>=1.4",
         "threadpoolctl>=3.5",
@@ -24,7 +25,7 @@ setup(
     ],
     extras_require={
         "test": ["pytest>=8", "hypothesis>=6.100", "array-api-strict>=2.4", "jupytext>=1.16"],
-        "tutorials": ["jupytext>=1.16", "notebook>=7"],
+        "tutorials": ["jupytext>=1.16", "hypothesis>=6.100", "notebook>=7"],
         "dev": ["ruff", "mypy"],
         "bench": ["torch", "jax"],
         "dask": ["dask[distributed]"],

@@ -26,5 +26,5 @@ def rng():
 def recordings():
     """The folder of real recordings, which have no open licence and are not in the repository."""
     if not RECORDINGS.is_dir():
-        pytest.skip("no real recordings: set MINIGCN_DATA (see DEVELOPERS.md)")
+        pytest.skip("no real recordings: set MINIGCN_DATA (see docs/development.md)")
     return RECORDINGS

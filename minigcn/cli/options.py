@@ -17,6 +17,8 @@ from minigcn.skeletons.clips import Dataset
 from minigcn.skeletons.readers import read_dataset
 from minigcn.skeletons.synthetic import make_interactions
 
+_TYPES = {field.name: field.type for field in fields(Recipe)}
+
 
 def whole(low: int, high: int) -> Callable[[str], int]:
     """An argparse type for a whole number in a range."""
@@ -69,20 +71,24 @@ def seeds(args: argparse.Namespace) -> range:
     return range(args.seed, args.seed + args.seeds)
 
 
+def setting(assignment: str) -> tuple[str, Any]:
+    """Read "filters=32" as a name and a value of that setting's type."""
+    name, _, text = assignment.partition("=")
+    name = name.strip().replace("-", "_")
+    convert: Any = _TYPES.get(name, str)
+    try:
+        return name, convert(text.strip())
+    except ValueError as error:
+        raise InputError(f"--set {name}: expected {convert.__name__}, got {text!r}") from error
+
+
 def recipe(args: argparse.Namespace, **overrides: Any) -> Recipe:
     """The recipe that the flags describe. It also checks the device, before any slow work."""
-    types = {field.name: field.type for field in fields(Recipe)}
-    settings = {name: getattr(args, name) for name in types if hasattr(args, name)}
-    for assignment in args.set:
-        name, _, text = assignment.partition("=")
-        name = name.strip().replace("-", "_")
-        if hasattr(args, name) and name in types:
+    settings = {name: getattr(args, name) for name in _TYPES if hasattr(args, name)}
+    for name, value in dict(map(setting, args.set)).items():
+        if name in settings:
             raise InputError(f"--set {name}: that setting has a flag of its own")
-        convert: Any = types.get(name, str)
-        try:
-            settings[name] = convert(text.strip())
-        except ValueError as error:
-            raise InputError(f"--set {name}: expected {convert.__name__}, got {text!r}") from error
+        settings[name] = value
     to_device(np.zeros(1), args.device)
     return make_recipe(args.recipe, **settings | overrides)
 

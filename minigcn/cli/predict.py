@@ -8,7 +8,7 @@ from minigcn.cli import options
 from minigcn.cli.tables import columns, percent, write_csv
 from minigcn.errors import InputError
 from minigcn.experiments.saving import load_model
-from minigcn.skeletons.readers import read_dataset
+from minigcn.skeletons.readers import match_joints, read_dataset
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> tuple[list[dict[str, Any]], str]:
     if args.out and args.out.exists() and not args.overwrite:
         raise InputError(f"{args.out} exists: use another --out, or --overwrite")
     model = load_model(args.model / "model.npz" if args.model.is_dir() else args.model, args.device)
-    data = read_dataset(*args.paths)
+    data = match_joints(read_dataset(*args.paths), model.layout)
     options.note(*data.notes)
 
     classes = model.classes

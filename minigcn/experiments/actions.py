@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from minigcn.skeletons.readers import match_joints
 from minigcn.skeletons.views import POSES, jitter, views
 from minigcn.softmax import softmax
 
-JITTER_SAMPLES = 50_000  # at most, over all copies: a large set needs few, and has room for few
+JITTER_NUMBERS = 30_000_000  # over all copies: a large set needs few, and has room for few
 
 
 def describe(
@@ -27,16 +28,18 @@ def describe(
     """Node features (1 + copies, clips, views, n, s). The first copy is the clips as they are."""
     rng = rng or np.random.default_rng(0)
     poses = recipe.chunks * math.ceil(POSES / recipe.chunks)  # so each chunk is whole poses
-    features = None
+    layout, features = data.layout, None
+    vary = partial(
+        jitter, layout=layout, poses=poses, copies=copies, rng=rng, mirrored=recipe.mirrored
+    )
     for i, clip in enumerate(data.clips):
+        # frames is (1 + copies, views, poses, n, d). Similarity reads the first recorded frame.
         if recipe.normalisation == "similarity":
-            seen = [
-                similarity(v, data.layout) for v in views(clip.frames, data.layout, recipe.views)
-            ]
-            frames = np.stack([jitter(v, data.layout, poses, copies, rng) for v in seen], axis=1)
+            seen = views(clip.frames, layout, recipe.views)
+            frames = np.stack([vary(similarity(view, layout)) for view in seen], axis=1)
         else:
-            frames = jitter(centre(clip.frames), data.layout, poses, copies, rng)
-            frames = face_off(np.stack(views(frames, data.layout, recipe.views), 1), data.layout)
+            seen = views(vary(centre(clip.frames)), layout, recipe.views)
+            frames = face_off(np.stack(seen, axis=1), layout)
         X = chunk(frames, recipe.chunks)
         if recipe.spread:  # a mean hides a quick punch, but the spread over time shows it
             X = np.concatenate([X, recipe.spread * frames.std(axis=-3)], axis=-1)
@@ -69,7 +72,8 @@ class ActionModel:
         require_labels(data)
         classifier, recipe = self.classifier, self.classifier.recipe
         count = len(views(data.clips[0].frames, data.layout, recipe.views))
-        copies = min(recipe.jitter, recipe.epochs - 1, JITTER_SAMPLES // (len(data.clips) * count))
+        one_copy = len(data.clips) * count * data.clips[0].frames[0].size * (recipe.chunks + 1)
+        copies = min(recipe.jitter, recipe.epochs - 1, JITTER_NUMBERS // one_copy)
         features = describe(data, recipe, copies, np.random.default_rng([classifier.seed, 1]))
         X, *variants = features.reshape(1 + copies, -1, *features.shape[-2:])
         classifier.adjacency = data.layout.adjacency()

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from minigcn.arrays import Array, beside, namespace, to_device, to_numpy
+from minigcn.arrays import Array, beside, namespace, on_gpu, to_device, to_numpy
 from minigcn.errors import InputError
 from minigcn.experiments.networks import Network, build_network
 from minigcn.experiments.recipes import make_recipe
@@ -147,7 +147,7 @@ class GCNClassifier:
 def _samples(X: Any) -> Array:
     """X as a checked floating-point array of (samples, nodes, features)."""
     try:
-        X = X if hasattr(X, "__array_namespace__") or hasattr(X, "device") else np.asarray(X)
+        X = X if on_gpu(X) or hasattr(X, "__array_namespace__") else np.asarray(X)
         xp = namespace(X)
     except (ValueError, TypeError) as error:
         raise InputError(f"expected an array of (samples, nodes, features): {error}") from error

@@ -17,6 +17,7 @@ from minigcn.nn.operators import ThroughJacobian
 MLP_UNITS = 128
 ARMA_REPEATS = 2
 MOST_JACOBIAN_ENTRIES = 30_000_000
+MOST_NUMBERS = 100_000_000  # in a network's matrices and weights together
 
 
 class Network(nn.Sequential):
@@ -41,6 +42,13 @@ def build_network(
     like: Array,
 ) -> Network:
     """A network with random weights, whose arrays have the library, device and dtype of `like`."""
+    widest = max(features, recipe.filters)
+    graph_part = recipe.layers * recipe.K * (nodes * nodes + widest * recipe.filters)
+    if (size := graph_part + nodes * widest * max(classes, MLP_UNITS)) > MOST_NUMBERS:
+        raise InputError(
+            f"a network for {nodes} nodes, {features} features and {classes} classes could hold "
+            f"{size:,} numbers, over the limit of {MOST_NUMBERS:,}: lower K, filters or layers"
+        )
     make = _Parts(recipe, nodes, adjacency, rng, like)
     layers: dict[str, Layer] = {}
     if recipe.operator not in ("linear", "mlp"):

@@ -32,6 +32,7 @@ RANGES = {
     "chunks": (1, 64),
     "spread": (0, 100),
     "jitter": (0, 1000),
+    "mirrored": (0, 1),
 }
 
 
@@ -44,7 +45,7 @@ class Recipe:
     constraint: str = "orth+stc"
     K: int = 4
     differential: bool = False  # use I − Aₖ in place of Aₖ
-    filters: int = 16
+    filters: int = 32
     layers: int = 1
     gamma: float = 600.0  # crispmax's γ in the last epoch
     # Training
@@ -52,17 +53,18 @@ class Recipe:
     optimiser: str = "adam"
     schedule: str = "cosine"
     rate: float = 0.01
-    operator_rate: float = 0.1  # for Â, in units of its starting size
+    operator_rate: float = 0.03  # for Â, in units of its starting size
     momentum: float = 0.9  # for SGD
     weight_decay: float = 0.01
     epochs: int = 144
     batch_size: int = 64
     # From clips to features. `GCNClassifier` is given features, and ignores these.
     normalisation: str = "face-off"
-    chunks: int = 4
-    spread: float = 2.0  # the weight of each joint's standard deviation over time; 0 omits it
+    chunks: int = 6
+    spread: float = 3.0  # the weight of each joint's standard deviation over time; 0 omits it
     views: str = "swap"
     jitter: int = 47  # jittered copies of the training set, which take turns with it
+    mirrored: float = 0.15  # their share that is mirrored; use 0 if classes differ only by side
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -108,14 +110,16 @@ RECIPES = {
         epochs=2700,
         batch_size=200,
         normalisation="similarity",
+        chunks=4,
         spread=0.0,
         views="none",
         jitter=0,
+        mirrored=0.0,
     ),
 }
 
 
-def make_recipe(name: str = "default", **settings: Any) -> Recipe:
+def make_recipe(name: str = "default", /, **settings: Any) -> Recipe:
     """The named recipe with some settings changed. A setting of None is left as it is."""
     if name not in RECIPES:
         raise InputError(f"recipe must be one of {', '.join(RECIPES)}; got {name!r}")

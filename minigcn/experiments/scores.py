@@ -23,7 +23,7 @@ def confusion(results: Sequence[Result]) -> np.ndarray:
     classes = len(results[0].probabilities[0])
     counts = np.zeros((classes, classes), dtype=int)
     for result in results:
-        np.add.at(counts, (result.truth, result.predicted), 1)
+        np.add.at(counts, (np.array(result.truth), result.predicted), 1)
     return counts
 
 
@@ -73,5 +73,5 @@ def constraint_report(classifier: GCNClassifier) -> dict[str, float]:
         A = np.eye(A.shape[1]) - A
     report = make_constraint(recipe.constraint).violations(A)
     if "orthogonal" in report:
-        report["overlapping_edges"] = float(np.mean(overlap(A) > EPSILON))
+        report = {"overlapping_edges": float(np.mean(overlap(A) > EPSILON))} | report
     return report

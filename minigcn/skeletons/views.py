@@ -8,13 +8,10 @@ from minigcn.skeletons.layouts import Layout
 POSES = 12  # a clip is resampled to at least this many poses before it is jittered
 
 # Standard deviations of the jitter
-TEMPO = 0.3  # log of the power that warps time, so that the action peaks earlier or later
+TEMPO = 0.4  # log of the power that warps time, so that the action peaks earlier or later
 TURN = 0.3  # radians, for each person about their own centre
 BUILD = 0.1  # log of each person's size
 SHIFT = 0.3  # of each person's position, in units of their joints' spread
-# The share of copies that are mirrored. It is well under half, so that the usual hand stays a
-# clue, and "wave left" can still be told from "wave right".
-MIRRORED = 0.25
 
 
 def views(frames: np.ndarray, layout: Layout, kinds: str) -> list[np.ndarray]:
@@ -31,9 +28,18 @@ def views(frames: np.ndarray, layout: Layout, kinds: str) -> list[np.ndarray]:
 
 
 def jitter(
-    frames: np.ndarray, layout: Layout, poses: int, copies: int, rng: np.random.Generator
+    frames: np.ndarray,
+    layout: Layout,
+    poses: int,
+    copies: int,
+    rng: np.random.Generator,
+    mirrored: float = 0.0,
 ) -> np.ndarray:
-    """(T, n, d) to (1 + copies, poses, n, d): the clip, then randomly varied copies."""
+    """(T, n, d) to (1 + copies, poses, n, d): the clip, then randomly varied copies.
+
+    About a share `mirrored` of the copies is mirrored too. Well under half lets the usual hand
+    stay a clue, which a mirror view would hide.
+    """
     d = frames.shape[-1]
 
     def noise(scale: float, *shape: int) -> np.ndarray:
@@ -51,7 +57,7 @@ def jitter(
             body = turn(body, noise(TURN))
         out[:, :, person] = body * np.exp(noise(BUILD, 1, 1, 1)) + middle + shift
     if order := layout.mirrored():
-        chosen = 1 + np.flatnonzero(rng.random(copies) < MIRRORED)
+        chosen = 1 + np.flatnonzero(rng.random(copies) < mirrored)
         out[chosen] = _mirror(out[chosen], order)
     return out
 

@@ -1,0 +1,176 @@
+import numpy as np
+import pytest
+
+from minigcn import GCNClassifier, InputError, nn
+from minigcn.experiments import training
+from minigcn.experiments.networks import build_network
+from minigcn.experiments.recipes import CHOICES, make_recipe
+
+CHAIN = np.eye(5, k=1) + np.eye(5, k=-1)
+EVERY_MODEL = [{"operator": name} for name in CHOICES["operator"]] + [
+    *({"constraint": name} for name in ("none", "sym", "stc", "orth", "sym+orth", "sinkhorn")),
+    {"operator": "lpm", "constraint": "stc"},
+    {"differential": True},
+    {"layers": 2},
+    {"recipe": "paper"},
+    {"backward": "jacobian"},
+]
+
+
+@pytest.mark.parametrize("settings", EVERY_MODEL, ids=str)
+def test_every_model_learns_to_label_unseen_samples(blobs, settings):
+    X, y = blobs
+    model = GCNClassifier(adjacency=CHAIN, epochs=60, **settings).fit(X[:60], y[:60])
+    assert model.score(X[60:], y[60:]) >= 0.9
+
+
+@pytest.mark.parametrize("names", [["b", "c", "a"], [-7, 100, 3], [0.5, 1.5, -2.0]])
+def test_any_labels_come_back_as_they_were_given(blobs, names):
+    X, y = blobs
+    labels = [names[i] for i in y]
+    model = GCNClassifier(epochs=30).fit(X.tolist(), labels)
+    assert model.predict(X).tolist() == labels
+    assert model.classes_.tolist() == sorted(names)
+    np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+
+
+def test_the_seed_decides_the_result_and_fit_starts_afresh(blobs):
+    X, y = blobs
+    model = GCNClassifier(epochs=3, seed=1)
+    first = model.fit(X, y).predict_proba(X)
+    assert np.array_equal(first, model.fit(X, y).predict_proba(X))
+    assert not np.allclose(first, GCNClassifier(epochs=3, seed=2).fit(X, y).predict_proba(X))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("settings", [{}, {"recipe": "paper"}, {"backward": "jacobian"}], ids=str)
+def test_the_dtype_is_kept_and_the_input_left_alone(blobs, dtype, settings):
+    X, y = blobs[0].astype(dtype), blobs[1]
+    before = X.copy()
+    model = GCNClassifier(epochs=2, **settings).fit(X, y)
+    arrays = [*model.network_.params.values(), model.operators_, model.predict_proba(X)]
+    assert {x.dtype for x in arrays} == {np.dtype(dtype)}
+    assert np.array_equal(X, before)
+
+
+def test_units_and_offsets_do_not_matter(blobs):
+    X, y = blobs
+    first, second = (
+        GCNClassifier(epochs=5).fit(x, y).predict_proba(x) for x in (X, 1000 * X + 500)
+    )
+    np.testing.assert_allclose(first, second, atol=1e-6)
+
+
+def test_a_prediction_does_not_depend_on_the_other_samples(blobs):
+    X, y = blobs
+    model = GCNClassifier(epochs=5).fit(X, y)
+    many = np.concatenate([X] * 7)  # more than one slice
+    np.testing.assert_allclose(model.predict_proba(many)[-1], model.predict_proba(X[-1:])[0])
+
+
+@pytest.mark.parametrize("operator", ["learned", "lpm"])
+def test_training_through_the_jacobians_gives_the_same_model(blobs, operator):
+    direct, sparse = (
+        GCNClassifier(operator, epochs=5, backward=backward).fit(*blobs).network_.params
+        for backward in ("direct", "jacobian")
+    )
+    for name in direct:
+        np.testing.assert_allclose(sparse[name], direct[name], atol=1e-7)
+
+
+def test_sliced_gradients_equal_the_whole_batch_with_decay_on_weights_only(blobs, rng, monkeypatch):
+    X, T = blobs[0], np.eye(3)[blobs[1]]
+    recipe = make_recipe(gamma=20, weight_decay=0.3)
+    network = build_network(recipe, 5, 4, 3, None, rng, X)
+    network.params["conv1.b"] += 0.1
+    whole = nn.Sequential(net=network, loss=nn.SoftmaxCrossEntropy(T.T))
+    expected, cache = whole.forward(X.transpose(1, 2, 0))
+    _, plain = whole.backward(1.0, cache)
+
+    monkeypatch.setattr(training, "SLICE", 13)
+    loss, grads = training.Trainer(network, recipe, 5).gradients(X, T)
+    assert loss == pytest.approx(expected)
+    for name, p in network.params.items():
+        decay = 0.3 * p if name in ("conv1.W", "readout.W") else 0
+        np.testing.assert_allclose(grads[name], plain[f"net.{name}"] + decay, atol=1e-12)
+
+
+def test_an_epoch_sees_each_sample_once_and_variants_take_turns(blobs, monkeypatch):
+    seen = []
+    monkeypatch.setattr(training.Trainer, "step", lambda _, X, *rest: seen.append(X) or 1.0)
+    X, y = blobs
+    model = GCNClassifier(epochs=3, batch_size=40).fit(X, y, variants=[X + 100])
+    assert [len(batch) for batch in seen] == [30] * 9
+    for epoch, source in enumerate([X, X + 100, X]):
+        values = np.concatenate(seen[3 * epoch : 3 * epoch + 3]) * model.deviation_ + model.mean_
+        np.testing.assert_allclose(np.sort(values[:, 0, 0]), np.sort(source[:, 0, 0]))
+
+
+def test_gamma_rises_to_its_final_value_while_the_rate_decays(blobs):
+    history = GCNClassifier(epochs=4, gamma=100, rate=0.02).fit(*blobs).history_
+    assert history["gamma"] == [25, 50, 75, 100]
+    assert history["rate"] == pytest.approx([0.02, 0.01707, 0.01, 0.00293], abs=1e-5)
+
+
+def test_the_papers_rate_follows_the_loss(blobs):
+    history = GCNClassifier(recipe="paper", epochs=20).fit(*blobs).history_
+    speed, rate = np.abs(np.diff(history["loss"])), np.array(history["rate"])
+    expected = np.where(speed[1:-1] > speed[:-2], 0.99, 1 / 0.99)
+    np.testing.assert_allclose(rate[3:] / rate[2:-1], expected)
+
+
+def test_a_loss_that_is_not_finite_stops_training(blobs):
+    with pytest.raises(InputError, match=r"stopped in epoch \d+: the loss is (nan|inf)"):
+        GCNClassifier(constraint="none", optimiser="sgd", rate=1e30).fit(*blobs)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda X, y: (X[:, 0], y), r"\(samples, nodes, features\), got \(90, 4\)"),
+        (lambda X, y: (X[:0], y[:0]), r"got \(0, 5, 4\)"),
+        (lambda X, y: (X, y[:5]), r"shape \(90,\).*got \(5,\)"),
+        (lambda X, y: (X, y * 0), "at least two classes"),
+        (lambda X, y: (X * np.nan, y), "NaN or infinity"),
+        (lambda X, y: (X, np.where(y, y, np.nan)), "None or NaN"),
+        (lambda X, y: (X.astype(str), y), "real numbers"),
+        (lambda X, y: ([X[0], X[1, :2]], y[:2]), "expected an array"),
+    ],
+)
+def test_bad_arrays_are_named(blobs, change, message):
+    with pytest.raises(InputError, match=message):
+        GCNClassifier(epochs=1).fit(*change(*blobs))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"K": 1}, "needs K ≥ 2"),
+        ({"K": 2.5}, "K must be a whole number from 1 to 64"),
+        ({"rate": float("nan")}, "rate must be a number"),
+        ({"seed": -1}, "seed must be"),
+        ({"operator": "gat"}, "operator must be one of learned"),
+        ({"operator": "gcn"}, "needs the skeleton's bones"),
+        ({"operator": "gcn", "constraint": "stc"}, "takes no constraint"),
+        ({"operator": "gcn", "adjacency": np.eye(3)}, r"shape \(5, 5\), got \(3, 3\)"),
+        ({"operator": "gcn", "adjacency": np.eye(5, k=1)}, "must be symmetric"),
+        ({"filter": 3}, "unknown setting 'filter'"),
+        ({"K": 64, "filters": 1024, "layers": 8}, "over the limit"),
+    ],
+)
+def test_bad_settings_are_named(blobs, settings, message):
+    with pytest.raises(InputError, match=message):
+        GCNClassifier(epochs=1, **settings).fit(*blobs)
+
+
+def test_a_jacobian_too_large_to_hold_is_refused():
+    with pytest.raises(InputError, match="the direct backward gives the same result"):
+        GCNClassifier(backward="jacobian").fit(np.zeros((2, 300, 1)), [0, 1])
+
+
+def test_prediction_names_the_shape_it_was_trained_on(blobs):
+    X, y = blobs
+    with pytest.raises(InputError, match="not trained yet"):
+        GCNClassifier().predict(X)
+    with pytest.raises(InputError, match=r"\(samples, 5, 4\), as in training, got \(90, 4, 5\)"):
+        GCNClassifier(epochs=1).fit(X, y).predict(X.mT)

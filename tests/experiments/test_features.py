@@ -1,0 +1,90 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from minigcn import ActionModel, InputError
+from minigcn.experiments.actions import describe
+from minigcn.experiments.recipes import make_recipe
+from minigcn.skeletons.clips import Clip, Dataset
+from minigcn.skeletons.features import chunk, face_off, similarity, turn
+from minigcn.skeletons.layouts import SBU, Layout
+from minigcn.skeletons.views import jitter, views
+
+
+def moved(data, change):
+    return replace(data, clips=tuple(replace(c, frames=change(c.frames)) for c in data.clips))
+
+
+def test_chunks_are_means_that_share_out_a_frame_on_their_border():
+    frames = np.array([0.0, 3.0, 9.0]).reshape(3, 1, 1)
+    np.testing.assert_allclose(chunk(frames, 2), [[1, 7]])
+    np.testing.assert_allclose(chunk(frames[1:], 4), [[3, 3, 9, 9]])
+
+
+def test_face_off_forgets_the_camera_and_puts_b_on_the_x_axis(clips):
+    frames = clips.clips[0].frames.astype(float)
+    result = face_off(frames, SBU)
+    np.testing.assert_allclose(face_off(turn(frames, np.array(2.0)) + 5, SBU), result, atol=1e-12)
+    x, _, z = result[:, 15:].mean(axis=(0, 1))
+    assert x > 0 and z == pytest.approx(0, abs=1e-12)
+    flat = frames[..., :2]
+    np.testing.assert_allclose(face_off(flat * [-1, 1], SBU), face_off(flat, SBU))
+
+
+def test_similarity_sets_the_first_pose_whatever_the_camera(clips):
+    frames = clips.clips[0].frames.astype(float)
+    result = similarity(frames, SBU)
+    np.testing.assert_allclose(result[0, [3, 6]], [[-0.5, 0, 0], [0.5, 0, 0]], atol=1e-12)
+    assert result[0, 2, 1] < 0 and result[0, 2, 2] == pytest.approx(0, abs=1e-12)
+    np.testing.assert_allclose(
+        similarity(3 * turn(frames, np.array(1.0)) + 2, SBU), result, atol=1e-9
+    )
+    with pytest.raises(InputError, match="needs joints named left_shoulder"):
+        similarity(frames[:, :2], Layout(("nose", "tail")))
+
+
+def test_views_swap_the_people_and_mirror_the_sides(clips):
+    frames = clips.clips[0].frames
+    same, mirrored, swapped, both = views(frames, SBU, "swap+mirror")
+    assert np.array_equal(same, frames)
+    assert np.array_equal(swapped[:, :15], frames[:, 15:])
+    assert np.array_equal(mirrored[:, 5], frames[:, 8] * np.float32([-1, 1, 1]))
+    assert np.array_equal(both[:, 20], mirrored[:, 5])
+    assert len(views(frames[:, :2], Layout(("nose", "tail")), "swap+mirror")) == 1
+
+
+def test_jitter_keeps_the_clip_first_and_varies_the_rest(clips, rng):
+    frames = clips.clips[0].frames
+    first, *copies = jitter(frames, SBU, 12, 3, rng)
+    np.testing.assert_allclose(chunk(first, 4), chunk(frames, 4), atol=1e-5)
+    assert [0.01 < np.abs(copy - first).mean() < 1 for copy in copies] == [True] * 3
+
+
+def test_the_papers_features_are_twelve_chunk_means(clips):
+    X = describe(clips, make_recipe("paper"))
+    assert X.shape == (1, 80, 1, 30, 12)
+    expected = chunk(similarity(clips.clips[7].frames, SBU), 4)
+    np.testing.assert_allclose(X[0, 7, 0], expected, atol=1e-4)
+
+
+def test_a_prediction_does_not_depend_on_who_is_called_a(clips):
+    model = ActionModel(epochs=3).fit(clips)
+    swapped = moved(clips, lambda frames: frames[:, SBU.swapped()])
+    np.testing.assert_allclose(model.predict_proba(swapped), model.predict_proba(clips), atol=1e-5)
+    with pytest.raises(InputError, match="is 2D, but the model was trained on 3D"):
+        model.predict(moved(clips, lambda frames: frames[..., :2]))
+
+
+@pytest.mark.parametrize("dimensions", [2, 3])
+def test_left_can_be_told_from_right_unless_a_mirror_view_hides_it(rng, dimensions):
+    layout = Layout(("head", "left_hand", "right_hand"))
+
+    def raise_hand(i):
+        frames = np.tile(np.array([[0, 1, 0], [-1, 0, 0], [1, 0, 0.0]])[:, :dimensions], (8, 1, 1))
+        frames[:, 1 + i % 2, 1] += np.linspace(0, 1, 8)
+        return Clip(str(i), frames + 0.05 * rng.normal(size=frames.shape), "LR"[i % 2])
+
+    train, test = (Dataset("synthetic", layout, tuple(map(raise_hand, range(20)))) for _ in "ab")
+    assert ActionModel(mirrored=0).fit(train).score(test) == 1
+    assert ActionModel(views="mirror").fit(train).score(test) < 0.8

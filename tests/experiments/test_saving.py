@@ -1,0 +1,118 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from minigcn import ActionModel, InputError, load_model, read_dataset, save_model
+from minigcn.experiments import saving
+from minigcn.experiments.recipes import CHOICES
+
+RELEASED = Path(__file__).parent / "released"
+
+
+@pytest.fixture(scope="module")
+def model(clips):
+    return ActionModel(epochs=2).fit(clips)
+
+
+@pytest.fixture
+def path(model, tmp_path):
+    save_model(model, tmp_path / "model.npz")
+    return tmp_path / "model.npz"
+
+
+def rewrite(path, **arrays):
+    with np.load(path) as file:
+        arrays = dict(file) | arrays
+    np.savez(path, **{name: x for name, x in arrays.items() if x is not None})
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"operator": name} for name in CHOICES["operator"]]
+    + [{"recipe": "paper"}, {"layers": 2, "differential": True, "views": "swap+mirror"}],
+    ids=str,
+)
+def test_a_loaded_model_predicts_exactly_the_same(clips, tmp_path, settings):
+    model = ActionModel(epochs=3, seed=5, **settings).fit(clips)
+    save_model(model, tmp_path / "model.npz")
+    loaded = load_model(tmp_path / "model.npz")
+    assert np.array_equal(loaded.predict_proba(clips), model.predict_proba(clips))
+    assert (loaded.classes, loaded.layout) == (model.classes, model.layout)
+    assert loaded.classifier.history_ == model.classifier.history_
+
+
+@pytest.mark.parametrize("name", ["default", "paper", "hpm"])
+def test_version_1_files_predict_as_they_did_when_written(name):
+    """These files, trained on synthetic clips, stand for what users saved. Never remake them."""
+    expected = json.loads((RELEASED / "v1_probabilities.json").read_text())[name]
+    model, data = load_model(RELEASED / f"v1_{name}.npz"), read_dataset(RELEASED / "clips.npz")
+    np.testing.assert_allclose(model.predict_proba(data), expected, atol=1e-4)
+
+
+def test_joints_are_matched_by_name(model, clips):
+    def with_joints(order):
+        layout = replace(
+            clips.layout, joints=tuple(clips.layout.joints[i] for i in order), bones=()
+        )
+        chosen = tuple(replace(clip, frames=clip.frames[:, order]) for clip in clips.clips)
+        return replace(clips, layout=layout, clips=chosen)
+
+    backwards = with_joints(list(range(29, -1, -1)))
+    np.testing.assert_allclose(
+        model.predict_proba(backwards), model.predict_proba(clips), atol=1e-6
+    )
+    with pytest.raises(InputError, match="a_head"):
+        model.predict(with_joints(list(range(1, 30))))
+
+
+def test_a_model_is_not_overwritten_unasked_nor_by_half_a_file(model, path, monkeypatch):
+    before = path.read_bytes()
+    with pytest.raises(InputError, match="exists"):
+        save_model(model, path)
+
+    def full_disk(file, **arrays):
+        file.write(b"half")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(np, "savez", full_disk)
+    with pytest.raises(InputError, match="No space left"):
+        save_model(model, path, overwrite=True)
+    assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"format_version": 2}, "format version 2.*upgrade minigcn"),
+        ({"format_version": None}, "not a minigcn model"),
+        ({"about": "[]"}, "damaged"),
+        ({"about": np.array([{}], dtype=object)}, "allow_pickle=False"),
+        ({"params.conv1.W": None}, "conv1.W"),
+        ({"params.readout.b": np.zeros(1)}, r"readout.b should be finite and of shape \(8,\)"),
+        ({"params.readout.b": np.full(8, np.nan)}, "should be finite"),
+        ({"mean": np.zeros((3, 3))}, "do not fit its joints"),
+    ],
+)
+def test_a_wrong_file_is_named_with_its_cause(path, arrays, message):
+    rewrite(path, **arrays)
+    with pytest.raises(InputError, match=f"model.npz: .*{message}"):
+        load_model(path)
+
+
+def test_a_truncated_or_missing_file_is_named(path):
+    whole = path.read_bytes()
+    for length in (0, 3, 100, len(whole) // 2, len(whole) - 1):
+        path.write_bytes(whole[:length])
+        with pytest.raises(InputError, match="model.npz: it is truncated"):
+            load_model(path)
+    with pytest.raises(InputError, match="absent.npz: No such file"):
+        load_model(path.with_name("absent.npz"))
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused(path, monkeypatch):
+    monkeypatch.setattr(saving, "MOST_BYTES", 1000)
+    with pytest.raises(InputError, match="limit of 1,000 bytes"):
+        load_model(path)

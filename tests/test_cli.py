@@ -1,0 +1,177 @@
+import csv
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from minigcn import nn
+from minigcn.cli import main
+
+SAMPLE = Path(__file__).parents[1] / "data" / "sample"
+LABELS = ["=1+1", "$x_$", "salut à toi"]
+
+
+@pytest.fixture
+def run(capsys):
+    """Run a command with --json, and return the value that it prints."""
+
+    def command(*args):
+        assert main([*map(str, args), "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    return command
+
+
+@pytest.fixture
+def table(tmp_path, rng):
+    """Synthetic 2D clips of two joints, with no bones or groups, and with awkward labels."""
+    lines = ["clip,label,nose_x,nose_y,tail_x,tail_y"]
+    for clip in range(15):
+        for t in range(5):
+            pose = [1, 1, 2 + t * (clip % 3 - 1), 1] + 0.05 * rng.normal(size=4)
+            lines.append(f"@take{clip},{LABELS[clip % 3]},{','.join(map(str, pose))}")
+    (tmp_path / "poses.csv").write_text("\n".join(lines), encoding="utf-8")
+    return tmp_path / "poses.csv"
+
+
+def test_train_with_no_arguments_learns_the_synthetic_set(run):
+    report = run("train")
+    assert (report["data"], report["n_train"], report["n_test"]) == ("synthetic", 256, 64)
+    assert report["accuracy"] > 0.85 and report["loss"] < 0.5
+    assert report["constraints"]["stochastic"] < 1e-5
+    assert report["constraints"]["overlapping_edges"] < 0.02
+
+
+def test_train_prints_results_on_stdout_and_progress_on_stderr(capsys):
+    assert main(["train", str(SAMPLE), "--epochs", "3", "--constraint", "sym+orth"]) == 0
+    out, err = capsys.readouterr()
+    assert all(word in out for word in ("of 8 clips", "shaking hands", "symmetric", "orthogonal"))
+    assert "3/3" in err and "epoch" not in out
+
+
+def test_train_and_evaluate_agree_and_the_seed_matters(run):
+    def train(seed):
+        return run("train", SAMPLE, "--epochs", 5, "--fold", 2, "--seed", seed)
+
+    assert train(4) == train(4) != train(5)
+    report = run("evaluate", SAMPLE, "--epochs", 5, "--seed", 4, "--seeds", 1)
+    assert report["per_fold"]["2"] == train(4)["accuracy"]
+    assert list(report["per_fold"]) == ["1", "2", "3"] and report["std"] == 0
+
+
+def test_from_a_table_to_predictions_with_labels_kept_as_text(run, table, tmp_path):
+    out = tmp_path / "modèle"
+    assert run("train", table, "--out", out)["n_test"] == 3
+    figures = {"curves.png", "operators.png", "edges.png"}
+    assert {path.name for path in out.iterdir()} == {"model.npz", "confusion.png", *figures}
+    report = run("train", table, "--all", "--out", out, "--overwrite")
+    assert (report["accuracy"], report["n_train"]) == (None, 15)
+    assert {path.name for path in out.iterdir()} == {"model.npz", *figures}
+
+    rows = run("predict", out / "model.npz", table, "--out", out / "p.csv")
+    assert {r["clip"]: r["label"] for r in rows} == {f"@take{i}": LABELS[i % 3] for i in range(15)}
+    assert sum(rows[0]["probabilities"].values()) == pytest.approx(1)
+    header, first, *_ = csv.reader((out / "p.csv").read_text(encoding="utf-8-sig").splitlines())
+    assert header == ["clip", "label", "$x_$", "'=1+1", "salut à toi"]
+    assert first[:2] == ["'@take0", "'=1+1"]
+
+
+def test_ablate_writes_its_tables_and_leaves_out_what_needs_bones(run, table, tmp_path):
+    report = run("ablate", table, "--epochs", 2, "--seeds", 2, "--out", tmp_path)
+    assert len(report["cells"]) == 30
+    assert {(c["operator"], c["paper"]) for c in report["cells"]} == {
+        ("lpm", None),
+        ("learned", None),
+    }
+    assert len((tmp_path / "ablation.csv").read_text(encoding="utf-8").splitlines()) == 31
+    assert "| –" in (tmp_path / "ablation.md").read_text(encoding="utf-8")
+    assert (tmp_path / "ablation.png").read_bytes().startswith(b"\x89PNG")
+    narrow = run("ablate", table, "--epochs", 2, "--seeds", 2, "-K", 4, "--constraint", "stc")
+    assert narrow["cells"] == [
+        c for c in report["cells"] if (c["K"], c["constraint"]) == (4, "stc")
+    ]
+
+
+def test_gradcheck_passes_and_fails_when_a_backward_is_broken(run, capsys, monkeypatch):
+    assert run("gradcheck")["ok"] is True
+    monkeypatch.setattr(nn.Tanh, "backward", lambda self, dy, y: (dy * (1 - y), {}))
+    assert main(["gradcheck", "--json"]) == 1
+    checks = json.loads(capsys.readouterr().out)["checks"]
+    assert [name for name, check in checks.items() if not check["ok"]] == ["layer Tanh"]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train absent.csv", "absent.csv"),
+        ("train poses.csv --fold 9", "no fold 9"),
+        ("train poses.csv -K 1", "needs K ≥ 2"),
+        ("train poses.csv --epochs 0", "epochs must be"),
+        ("train poses.csv --constraint orthogonal", "unknown constraint"),
+        ("train poses.csv --operator gcn", "--bones"),
+        ("train poses.csv --recipe paper", "left_shoulder"),
+        ("train poses.csv --set filters=many", "expected int, got 'many'"),
+        ("train poses.csv --set name=1", "unknown setting 'name'"),
+        ("train poses.csv --set K=2", "a flag of its own"),
+        ("train poses.csv --out poses.csv/inside", "cannot write to the folder"),
+        ("train poses.csv --out .", "model.npz exists"),
+        ("evaluate poses.csv --operator gcn", "--bones"),
+        ("ablate poses.csv --operator gcn", "use evaluate"),
+        ("ablate poses.csv -K 1 --constraint orth", "needs K ≥ 2"),
+        ("predict model.npz poses.csv", "not a minigcn model"),
+        ("predict model.npz poses.csv --out poses.csv", "poses.csv exists"),
+    ],
+)
+def test_bad_input_gets_one_message_before_any_training(
+    command, message, table, capsys, monkeypatch
+):
+    monkeypatch.chdir(table.parent)
+    monkeypatch.setattr(nn.Adam, "step", lambda *_: pytest.fail("training began"))
+    Path("model.npz").write_text("precious")
+    assert main(command.split()) == 2
+    out, err = capsys.readouterr()
+    assert out == "" and message in err.splitlines()[-1]
+    assert Path("model.npz").read_text() == "precious"
+
+
+def test_help_loads_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "minigcn", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
+    assert "gradcheck" in done.stdout and "numpy" in imported
+    assert not imported & {"matplotlib", "cupy", "scipy", "joblib", "torch", "jax"}
+
+
+def test_an_ascii_console_still_gets_the_result(table):
+    command = [sys.executable, "-m", "minigcn", "train", table, "--epochs", "1"]
+    env = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert b"salut \\xe0 toi" in subprocess.check_output(command, env=env)
+
+
+@pytest.mark.real_data
+def test_sbu_fold_5(run, recordings):
+    report = run("train", recordings / "sbu", "--fold", 5)
+    assert (report["n_train"], report["n_test"]) == (217, 65)
+    assert report["accuracy"] > 0.9
+    cell = [
+        "--operator",
+        "learned",
+        "-K",
+        "4",
+        "--constraint",
+        "orth+stc",
+        "--epochs",
+        "1",
+        "--seeds",
+        "1",
+    ]
+    assert run("ablate", recordings / "sbu", *cell)["cells"][0]["paper"] == 0.9846
+
+
+@pytest.mark.real_data
+def test_florence_leaves_out_one_actor_at_a_time(run, recordings):
+    report = run("evaluate", recordings / "florence3d.csv", "--seeds", 1, "--epochs", 40)
+    assert len(report["per_fold"]) == 10 and report["accuracy"] > 0.8
