@@ -1,0 +1,63 @@
+"""How time and memory grow with clips and with joints: python benchmarks/scale.py
+
+Each size runs in its own process, on one thread: one epoch of `GCNClassifier.fit` on random
+features, then prediction. Memory is the process's peak, its input included. Linux and macOS only.
+"""
+
+import resource
+import subprocess
+import sys
+import time
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import minigcn
+from minigcn.cli.tables import markdown
+from minigcn.skeletons.clips import Clip, Dataset
+from minigcn.skeletons.layouts import NTU
+
+SIZES = ((282, 50), (2_820, 50), (56_000, 50), (282, 300), (2_820, 300))  # clips, joints
+CLASSES, FEATURES, FRAMES = 60, 12, 16
+
+
+def on_features(clips, joints, rng):
+    X = rng.standard_normal((clips, joints, FEATURES), dtype=np.float32)
+    y = np.arange(clips) % CLASSES
+    minigcn.GCNClassifier(epochs=1).fit(X[:64], y[:64])  # so that imports are not timed
+    model = minigcn.GCNClassifier(epochs=1)
+    return lambda: model.fit(X, y), lambda: model.predict(X)
+
+
+def on_clips(clips, joints, rng):
+    """The whole pipeline, with its views and features, on NTU's skeleton."""
+    frames = rng.standard_normal((clips, FRAMES, joints, 3), dtype=np.float32)
+    listed = tuple(Clip(str(i), x, str(i % CLASSES)) for i, x in enumerate(frames))
+    data, model = Dataset("synthetic", NTU, listed), minigcn.ActionModel(epochs=1)
+    return lambda: model.fit(data), lambda: model.predict(data)
+
+
+def measure(kind, clips, joints):
+    setup = on_clips if kind == "clips" else on_features
+    for work in setup(clips, joints, np.random.default_rng(0)):
+        start = time.perf_counter()
+        with threadpool_limits(1):
+            work()
+        print(f"{time.perf_counter() - start:.3g}")
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print(round(peak / (2**20 if sys.platform == "darwin" else 2**10)))
+
+
+def main():
+    if len(sys.argv) == 4:
+        return measure(sys.argv[1], *map(int, sys.argv[2:]))
+    rows = [("input", "clips", "joints", "one epoch (s)", "predict (s)", "peak (MB)")]
+    cases = [("features", *size) for size in SIZES] + [("clips", *size) for size in SIZES[:3]]
+    for case in cases:
+        command = [sys.executable, __file__, *map(str, case)]
+        rows.append((*case, *subprocess.check_output(command, text=True).split()))
+    print(markdown(rows))
+
+
+if __name__ == "__main__":
+    main()

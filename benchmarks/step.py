@@ -1,0 +1,162 @@
+"""Time one whole training step in minigcn, PyTorch and JAX: python benchmarks/step.py [--json]
+
+minigcn's step is `Trainer.step`, the one that `fit` takes. All must first agree on the loss and the
+gradients. Each thread count runs in its own process, pinned to that many cores on Linux.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from functools import partial
+
+import numpy as np
+import peers
+
+from minigcn.arrays import to_device, to_numpy
+from minigcn.cli.tables import markdown
+from minigcn.errors import InputError
+from minigcn.experiments.networks import build_network
+from minigcn.experiments.recipes import make_recipe
+from minigcn.experiments.training import Trainer
+
+NODES, FEATURES, FILTERS, CLASSES = 30, 12, 16, 8
+SHAPES = ((200, 4), (32, 4), (2000, 8))  # batch, K
+BURST = 0.05  # seconds that one contender runs before the next has its turn
+
+
+def trainer_for(K, X, **settings):
+    recipe = make_recipe(constraint="orth+stc", K=K, filters=FILTERS, layers=1, **settings)
+    network = build_network(recipe, *X.shape[1:], CLASSES, None, np.random.default_rng(0), X)
+    return Trainer(network, recipe, X.shape[1])
+
+
+def contenders(batch, K, device):
+    """A function for each contender that takes one step, once all are shown to agree."""
+    rng = np.random.default_rng(1)
+    X = rng.standard_normal((batch, NODES, FEATURES), dtype=np.float32)
+    y = rng.integers(CLASSES, size=batch)
+    data = to_device(X, device), to_device(np.eye(CLASSES, dtype=np.float32)[y], device)
+    ours = trainer_for(K, data[0])
+    loss, grads = ours.gradients(*data)
+    start = {name: to_numpy(p).copy() for name, p in ours.params.items()}
+
+    others, libraries = {}, {"torch": peers.pytorch}
+    if device == "cpu":
+        libraries["jax"] = peers.jitted_jax
+        sparse = trainer_for(K, X, backward="jacobian")
+        others["jacobian"] = *sparse.gradients(*data), partial(sparse.step, *data)
+    for name, peer in libraries.items():
+        for layout in ("first", "last"):
+            settings = ours.recipe, layout == "last", device
+            others[f"{name}_{layout}"] = peer(start, ours.rates, X, y, *settings)
+
+    steps = {"minigcn": partial(ours.step, *data)}
+    for name, (their_loss, their_grads, steps[name]) in others.items():  # noqa: B020
+        np.testing.assert_allclose(their_loss, float(loss), rtol=1e-5, err_msg=name)
+        for key, g in grads.items():
+            error = np.linalg.norm(their_grads[key] - to_numpy(g)) / np.linalg.norm(to_numpy(g))
+            assert error < 1e-3, f"{name} disagrees on {key}: relative error {error:.1e}"
+    return steps
+
+
+def race(steps, rounds, device="cpu"):
+    """Milliseconds a call, as quartiles over rounds in which the contenders take turns."""
+
+    def seconds(step, calls):
+        start = time.perf_counter()
+        for _ in range(calls):
+            step()
+        if device == "cuda":
+            sys.modules["cupy"].cuda.runtime.deviceSynchronize()
+        return (time.perf_counter() - start) / calls
+
+    calls = {}
+    for name, step in steps.items():
+        seconds(step, 2)  # compile, and warm the caches
+        calls[name] = max(1, round(BURST / seconds(step, 2)))
+    times = {name: [] for name in steps}
+    for _ in range(rounds):
+        for name, step in steps.items():
+            if int(os.environ.get("OMP_NUM_THREADS", 1)) > 1:
+                time.sleep(0.15)  # the last library's threads spin for a while before they sleep
+            seconds(step, 1)
+            times[name].append(1000 * seconds(step, calls[name]))
+    return {name: np.quantile(t, [0.25, 0.5, 0.75]).tolist() for name, t in times.items()}
+
+
+def flops(batch, K):
+    """Multiplications and additions in the step's matrix products."""
+    aggregate, filter_ = K * NODES * NODES * FEATURES, K * NODES * FEATURES * FILTERS
+    # Forward, and each factor's gradient. The first layer needs none for X.
+    return 2 * batch * (2 * aggregate + 3 * filter_ + 3 * NODES * FILTERS * CLASSES)
+
+
+def measure(threads, rounds, device):
+    square = to_device(np.ones((1024, 1024), dtype=np.float32), device)
+    rows = []
+    for batch, K in SHAPES:
+        steps = contenders(batch, K, device) | {"sgemm": lambda: square @ square}
+        quartiles = race(steps, rounds, device)
+        ms = {name: q[1] for name, q in quartiles.items()}
+        rate = 2 * 1024**3 / ms.pop("sgemm")  # FLOPs a millisecond
+        ms["floor"] = flops(batch, K) / rate
+        row = {"threads": threads, "batch": batch, "K": K, "gflops": rate / 1e6}
+        for name in ("torch", "jax") if device == "cpu" else ("torch",):
+            ms[name] = min(ms[f"{name}_first"], ms[f"{name}_last"])
+            row[f"speedup_{name}"] = ms[name] / ms["minigcn"]
+        rows.append(row | {"ms": ms, "quartiles_ms": quartiles})
+    return rows
+
+
+def in_own_process(threads, args):
+    names = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+    env = os.environ | dict.fromkeys(names, str(threads)) | {"JAX_PLATFORMS": "cpu"}
+    pin = None
+    if hasattr(os, "sched_setaffinity"):  # JAX sizes its thread pool by the cores that it may use
+        pin = partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:threads])
+    flags = f"--child --threads {threads} --rounds {args.rounds} --device {args.device}".split()
+    command = [sys.executable, __file__, *flags]
+    done = subprocess.run(command, env=env, preexec_fn=pin, stdout=subprocess.PIPE, check=True)
+    return json.loads(done.stdout)
+
+
+def table(rows):
+    header = "cores", "batch, K", "minigcn (quartiles)", "PyTorch", "JAX", "floor", "jacobian"
+    lines = [header]
+    for row in rows:
+        ms, (low, mid, high) = row["ms"], row["quartiles_ms"]["minigcn"]
+        others = [
+            f"{ms[name]:.3g} ({row[f'speedup_{name}']:.2f}×)" if name in ms else "–"
+            for name in ("torch", "jax")
+        ]
+        rest = [f"{ms[name]:.3g}" if name in ms else "–" for name in ("floor", "jacobian")]
+        ours = f"{mid:.3g} ({low:.3g}–{high:.3g})"
+        lines.append((row["threads"], f"{row['batch']}, {row['K']}", ours, *others, *rest))
+    return f"Milliseconds a step, median; × is how much faster minigcn is.\n{markdown(lines)}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+    parser.add_argument("--threads", type=int, nargs="+", help="default: 1 2, or 1 with cuda")
+    parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    try:
+        to_device(np.zeros(1), args.device)
+    except InputError as error:
+        parser.error(str(error))
+    if args.child:
+        return print(json.dumps(measure(args.threads[0], args.rounds, args.device)))
+    counts = args.threads or ([1, 2] if args.device == "cpu" else [1])
+    rows = [row for threads in counts for row in in_own_process(threads, args)]
+    first = {key: value for key, value in rows[0].items() if key.startswith("speedup")}
+    print(json.dumps(first | {"device": args.device, "rows": rows}) if args.json else table(rows))
+
+
+if __name__ == "__main__":
+    main()
