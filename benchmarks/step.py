@@ -28,7 +28,8 @@ BURST = 0.05  # seconds that one contender runs before the next has its turn
 
 
 def trainer_for(K, X, **settings):
-    recipe = make_recipe(constraint="orth+stc", K=K, filters=FILTERS, layers=1, **settings)
+    settings |= {"layers": 1, "sam_radius": 0}  # one forward and one backward pass, like the peers
+    recipe = make_recipe(constraint="orth+stc", K=K, filters=FILTERS, **settings)
     network = build_network(recipe, *X.shape[1:], CLASSES, None, np.random.default_rng(0), X)
     return Trainer(network, recipe, X.shape[1])
 

@@ -27,6 +27,7 @@ RANGES = {
     "operator_rate": (0, math.inf),
     "momentum": (0, 1),
     "weight_decay": (0, math.inf),
+    "sam_radius": (0, math.inf),
     "epochs": (1, 10**7),
     "batch_size": (1, math.inf),
     "chunks": (1, 64),
@@ -55,7 +56,8 @@ class Recipe:
     rate: float = 0.01
     operator_rate: float = 0.03  # for Â, in units of its starting size
     momentum: float = 0.9  # for SGD
-    weight_decay: float = 0.01
+    weight_decay: float = 0.003
+    sam_radius: float = 0.5  # take each gradient this far uphill; 0 takes it in place
     epochs: int = 144
     batch_size: int = 64
     # From clips to features. `GCNClassifier` is given features, and ignores these.
@@ -107,6 +109,7 @@ RECIPES = {
         rate=0.01,
         operator_rate=1.0,
         weight_decay=0.0,
+        sam_radius=0.0,
         epochs=2700,
         batch_size=200,
         normalisation="similarity",

@@ -12,6 +12,7 @@ from minigcn.errors import InputError
 from minigcn.experiments.networks import Network, operator_scale
 from minigcn.experiments.recipes import Recipe
 from minigcn.layer import Arrays
+from minigcn.nn.optimisers import uphill
 
 SLICE = 256  # samples that go through the network at once on a CPU, to stay in its cache
 
@@ -42,8 +43,8 @@ class Trainer:
         }
         keep_freed_memory()
 
-    def gradients(self, X: Array, T: Array) -> tuple[Array, Arrays]:
-        """The mean cross-entropy E of a batch, and the gradient of E + ½ λ Σ ‖W‖²."""
+    def backpropagate(self, X: Array, T: Array) -> tuple[Array, Arrays]:
+        """The mean cross-entropy E of a batch, and its gradient."""
         E = 0.0
         total: Arrays = {}
         for part, x in slices(X):
@@ -54,10 +55,20 @@ class Trainer:
             _, grads = self.network.backward(dlogits, cache)
             E = E + share * E_part
             total = {name: total[name] + g for name, g in grads.items()} if total else grads
+        return E, total
+
+    def gradients(self, X: Array, T: Array) -> tuple[Array, Arrays]:
+        """E, and what the optimiser follows: the gradient of E + ½ λ Σ ‖W‖²."""
+        E, grads = self.backpropagate(X, T)
+        if self.recipe.sam_radius:
+            # Â stays put: γ multiplies it, so a radius that suits the weights would scramble it.
+            weights = {name: p for name, p in self.params.items() if not name.endswith("A_hat")}
+            with uphill(weights, grads, self.recipe.sam_radius):
+                _, grads = self.backpropagate(X, T)
         for name, p in self.params.items():
             if name.endswith(".W"):  # neither biases nor Â decay
-                total[name] = total[name] + self.recipe.weight_decay * p
-        return E, total
+                grads[name] = grads[name] + self.recipe.weight_decay * p
+        return E, grads
 
     def step(self, X: Array, T: Array, rate_scale: float = 1.0) -> Array:
         """One update. The loss that it returns stays on the device."""

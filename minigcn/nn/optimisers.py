@@ -1,6 +1,7 @@
 """Update rules. Each changes `params` in place, and takes a learning rate for each of them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from minigcn.arrays import namespace
 from minigcn.layer import Arrays
@@ -60,3 +61,21 @@ class AdaptiveRate:
             faster = abs(third - second) > abs(second - first)
             self.scale *= self.factor if faster else 1 / self.factor
         return self.scale
+
+
+@contextmanager
+def uphill(params: Arrays, grads: Arrays, radius: float) -> Iterator[None]:
+    """Inside the block, `params` stand `radius` away, in the direction where the loss rises most.
+
+    Descending with the gradient found there favours wide minima over narrow ones. That is
+    sharpness-aware minimisation, or SAM (Foret, Kleiner, Mobahi and Neyshabur, 2021).
+    """
+    start = {name: namespace(p).asarray(p, copy=True) for name, p in params.items()}
+    length = sum(namespace(p).sum(grads[name] ** 2) for name, p in params.items()) ** 0.5
+    for name, p in params.items():
+        p += radius * grads[name] / (length + 1e-12)  # p + ρ g / ‖g‖
+    try:
+        yield
+    finally:
+        for name, p in params.items():
+            p[...] = start[name]

@@ -80,7 +80,7 @@ def test_training_through_the_jacobians_gives_the_same_model(blobs, operator):
 
 def test_sliced_gradients_equal_the_whole_batch_with_decay_on_weights_only(blobs, rng, monkeypatch):
     X, T = blobs[0], np.eye(3)[blobs[1]]
-    recipe = make_recipe(gamma=20, weight_decay=0.3)
+    recipe = make_recipe(gamma=20, weight_decay=0.3, sam_radius=0)
     network = build_network(recipe, 5, 4, 3, None, rng, X)
     network.params["conv1.b"] += 0.1
     whole = nn.Sequential(net=network, loss=nn.SoftmaxCrossEntropy(T.T))
@@ -93,6 +93,23 @@ def test_sliced_gradients_equal_the_whole_batch_with_decay_on_weights_only(blobs
     for name, p in network.params.items():
         decay = 0.3 * p if name in ("conv1.W", "readout.W") else 0
         np.testing.assert_allclose(grads[name], plain[f"net.{name}"] + decay, atol=1e-12)
+
+
+def test_sam_takes_the_gradient_uphill_in_the_weights_and_leaves_them_as_they_were(blobs, rng):
+    X, T = blobs[0], np.eye(3)[blobs[1]]
+    recipe = make_recipe(gamma=20, weight_decay=0, sam_radius=0.4)
+    trainer = training.Trainer(build_network(recipe, 5, 4, 3, None, rng, X), recipe, 5)
+    loss, grads = trainer.gradients(X, T)
+
+    loss_here, here = trainer.backpropagate(X, T)
+    del here["conv1.A_hat"]
+    length = np.linalg.norm(np.concatenate([g.ravel() for g in here.values()]))
+    for name, g in here.items():
+        trainer.params[name] += 0.4 * g / length
+    loss_there, there = trainer.backpropagate(X, T)
+    assert loss == loss_here < loss_there
+    for name in grads:
+        np.testing.assert_allclose(grads[name], there[name], atol=1e-9)
 
 
 def test_an_epoch_sees_each_sample_once_and_variants_take_turns(blobs, monkeypatch):

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from minigcn import nn
+from minigcn.nn.optimisers import uphill
 
 
 def path(Optimiser, gradients, rate, **settings):
@@ -67,3 +68,12 @@ def test_the_rate_falls_when_the_loss_changes_faster_and_rises_otherwise():
 def test_the_rate_takes_its_own_factor():
     schedule = nn.AdaptiveRate(factor=0.5)
     assert [schedule.update(loss) for loss in (8, 4, 2, 1)] == [1, 1, 2, 4]
+
+
+@pytest.mark.parametrize(("scale", "expected"), [(1, [2.2, -0.6]), (1e3, [2.2, -0.6]), (0, [1, 1])])
+def test_uphill_moves_all_parameters_one_radius_and_back(scale, expected):
+    params = {"a": np.ones(1), "b": np.ones(1)}
+    grads = {"a": np.array([3.0 * scale]), "b": np.array([-4.0 * scale])}
+    with uphill(params, grads, radius=2):
+        assert_allclose([params["a"].item(), params["b"].item()], expected)
+    assert params == {"a": 1, "b": 1}
