@@ -69,11 +69,12 @@ methods = {
     "learned, orth+stc": ("learned", "orth+stc"),
 }
 seeds = range(3)
+training = {"epochs": 100, "weight_decay": 0.01, "sam_radius": 0}  # plain Adam steps, for all
 
 
 def train(operator, constraint, seed):
     model = minigcn.GCNClassifier(
-        operator, constraint, K=4, seed=seed, epochs=100, adjacency=data.layout.adjacency()
+        operator, constraint, K=4, seed=seed, adjacency=data.layout.adjacency(), **training
     )
     return model.fit(X[~test], y[~test])
 

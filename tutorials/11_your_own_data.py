@@ -72,7 +72,7 @@ def write_table(path, tags, takes):
 
 
 takes = {}
-for person in ("ada", "ben", "cho", "dev"):
+for person in ("actor1", "actor2", "actor3", "actor4"):
     size, place = rng.uniform(0.85, 1.15), rng.normal(size=2)
     for gesture in REACH:
         for _ in range(4):

@@ -31,7 +31,8 @@ INK, FAINT, BODY = "#24292f", "#6e7781", "#98a0a8"
 
 def train(data):
     """Yield γ and the operators (K, n, n) after each epoch."""
-    recipe, rng = make_recipe(epochs=EPOCHS, batch_size=256), np.random.default_rng(0)
+    recipe = make_recipe(epochs=EPOCHS, batch_size=256, weight_decay=0.01, sam_radius=0)
+    rng = np.random.default_rng(0)
     copies = describe(data, recipe, copies=15, rng=rng)
     _, _, views, n, s = copies.shape
     copies = copies.reshape(len(copies), -1, n, s)
