@@ -8,9 +8,9 @@ from minigcn.skeletons.readers import read_dataset
 
 TABLE = """\
 clip,label,group,frame,head_x,head_y,left_hand_x,left_hand_y
-one,wave,ann,0,1.5,2.5,-3.25,4
-one,wave,ann,1,5.5,6.5,7.25,8
-two,café,bob,0,9.5,10.5,11.25,1200.125
+one,wave,g1,0,1.5,2.5,-3.25,4
+one,wave,g1,1,5.5,6.5,7.25,8
+two,café,g2,0,9.5,10.5,11.25,1200.125
 """
 
 

@@ -6,7 +6,7 @@ from minigcn.skeletons.layouts import NTU
 from minigcn.skeletons.readers import read_dataset
 
 NAME = "S001C002P008R001A050.skeleton"
-ANN, BOB, CHAIR = 72057594037931101, 72057594037931102, 72057594037931103  # equal as floats
+ONE, TWO, CHAIR = 72057594037931101, 72057594037931102, 72057594037931103  # equal as floats
 
 
 def read(tmp_path, frames):
@@ -19,25 +19,25 @@ def xs(dataset):
 
 
 def test_bodies_are_followed_by_id(tmp_path):
-    dataset = read(tmp_path, [{ANN: 1, BOB: 11}, {BOB: 12, ANN: 2}])
+    dataset = read(tmp_path, [{ONE: 1, TWO: 11}, {TWO: 12, ONE: 2}])
     assert xs(dataset) == [[1, 2], [11, 12]]
     assert dataset.clips[0].frames[0, 24].tolist() == [1, 24, 3]
     assert (dataset.layout, dataset.classes, dataset.clips[0].group) == (NTU, ["A050"], "P008")
 
 
 def test_a_lone_body_is_both_people(tmp_path):
-    dataset = read(tmp_path, [{ANN: 1}, {ANN: 2}])
+    dataset = read(tmp_path, [{ONE: 1}, {ONE: 2}])
     assert (xs(dataset), dataset.layout, dataset.notes) == ([[1, 2], [1, 2]], NTU, ())
 
 
 def test_empty_frames_and_absent_bodies_are_missing_joints(tmp_path):
-    dataset = read(tmp_path, [{}, {ANN: 1}, {}, {ANN: 3, BOB: 9}])
+    dataset = read(tmp_path, [{}, {ONE: 1}, {}, {ONE: 3, TWO: 9}])
     assert xs(dataset) == [[1, 2, 3], [9, 9, 9]]
     assert "75 of 150" in dataset.notes[0]
 
 
 def test_the_two_bodies_seen_longest_are_kept(tmp_path):
-    dataset = read(tmp_path, [{CHAIR: 7, ANN: 1, BOB: 11}, {ANN: 2, BOB: 12}])
+    dataset = read(tmp_path, [{CHAIR: 7, ONE: 1, TWO: 11}, {ONE: 2, TWO: 12}])
     assert xs(dataset) == [[1, 2], [11, 12]]
     assert "over two bodies" in dataset.notes[0]
 
@@ -45,7 +45,7 @@ def test_the_two_bodies_seen_longest_are_kept(tmp_path):
 @pytest.mark.parametrize("frames", [[], [{}, {}]])
 def test_a_file_without_bodies_is_named_and_left_out(tmp_path, frames):
     write(tmp_path / NAME, ntu_text(frames))
-    write(tmp_path / "mine.skeleton", ntu_text([{ANN: 1}]))
+    write(tmp_path / "mine.skeleton", ntu_text([{ONE: 1}]))
     dataset = read_dataset(tmp_path)
     assert [(clip.name, clip.label) for clip in dataset.clips] == [("mine", None)]
     assert "S001C002P008R001A050" in dataset.notes[0]
@@ -63,11 +63,11 @@ def test_a_file_without_bodies_is_named_and_left_out(tmp_path, frames):
         (6, "1 2 3", "line 6: expected a joint's 12 fields, found 3"),
         (6, "1 ? 3" + " 0" * 9, "line 6: y is '?'"),
         (7, "1 2 inf" + " 0" * 9, "line 7: z is infinite"),
-        (30, f"{ANN}" + " 0" * 9, "line 30: this body is in the frame twice"),
+        (30, f"{ONE}" + " 0" * 9, "line 30: this body is in the frame twice"),
     ],
 )
 def test_a_broken_file_is_refused_with_its_line(tmp_path, line, text, cause):
-    lines = ntu_text([{ANN: 1, BOB: 2}]).splitlines()
+    lines = ntu_text([{ONE: 1, TWO: 2}]).splitlines()
     lines[line - 1] = text
     assert f"{NAME}, {cause}" in refusal(write(tmp_path / NAME, "\r\n".join(lines)))
 

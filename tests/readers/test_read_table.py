@@ -13,8 +13,8 @@ EUROPEAN = TABLE.replace(",", ";").replace(".", ",")
 EXPECTED = (
     Layout(("head", "left_hand")),
     [
-        ("one", "wave", "ann", [[[1.5, 2.5], [-3.25, 4]], [[5.5, 6.5], [7.25, 8]]]),
-        ("two", "café", "bob", [[[9.5, 10.5], [11.25, 1200.125]]]),
+        ("one", "wave", "g1", [[[1.5, 2.5], [-3.25, 4]], [[5.5, 6.5], [7.25, 8]]]),
+        ("two", "café", "g2", [[[9.5, 10.5], [11.25, 1200.125]]]),
     ],
 )
 
@@ -75,11 +75,11 @@ BROKEN = [
     (EUROPEAN.replace("1200,125", "1.200"), 4, "different decimal marks"),
     ("a_x\ta_y\n900\t1,200\n", 2, "decimals or thousands"),
     (TABLE[:-12], 4, "cut short"),
-    (TABLE.replace("ann,1", "ann,0"), 3, "frame 0 of clip one is already on line 2"),
-    (TABLE.replace("ann,1", "ann,"), 3, "not a whole number"),
-    (TABLE.replace("ann,1", 'ann,"1,001"'), 3, "not a whole number"),
-    (TABLE.replace("wave,ann,1", "bow,ann,1"), 3, "label 'bow' here, but 'wave' on line 2"),
-    (TABLE.replace("ann,1", "bob,1"), 3, "group 'bob' here, but 'ann' on line 2"),
+    (TABLE.replace("g1,1", "g1,0"), 3, "frame 0 of clip one is already on line 2"),
+    (TABLE.replace("g1,1", "g1,"), 3, "not a whole number"),
+    (TABLE.replace("g1,1", 'g1,"1,001"'), 3, "not a whole number"),
+    (TABLE.replace("wave,g1,1", "bow,g1,1"), 3, "label 'bow' here, but 'wave' on line 2"),
+    (TABLE.replace("g1,1", "g2,1"), 3, "group 'g2' here, but 'g1' on line 2"),
     (TABLE.replace("two", ""), 4, "name is empty"),
     (TABLE.replace("left_hand_x", "Head X"), 1, "columns 5 and 7 are both head_x"),
     (TABLE.replace("group", "label"), 1, "both label"),
