@@ -33,7 +33,7 @@ class Notebooks(TextFileContentsManager):
 
 
 if __name__ == "__main__":
-    os.chdir(Path(__file__).resolve().parent)
+    os.chdir(Path(__file__).resolve().parents[1])  # the root, so that links to docs/ work
     with tempfile.TemporaryDirectory() as folder:
         settings = {"@jupyterlab/docmanager-extension:plugin": {"defaultViewers": VIEWERS}}
         Path(folder, "overrides.json").write_text(json.dumps(settings))
@@ -41,6 +41,7 @@ if __name__ == "__main__":
             [
                 f"--LabApp.app_settings_dir={folder}",
                 "--ServerApp.contents_manager_class=__main__.Notebooks",
+                "--LabApp.default_url=/lab/tree/tutorials",
                 *sys.argv[1:],
             ]
         )

@@ -5,12 +5,13 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from minigcn.cli import options
+from minigcn.cli import advice, options
 from minigcn.cli.tables import columns, model_name, percent
 from minigcn.experiments.files import written
-from minigcn.experiments.folds import fold_numbers
+from minigcn.experiments.folds import fold_numbers, split
 from minigcn.experiments.scores import summarise
 from minigcn.experiments.sweep import Run, sweep
+from minigcn.skeletons.clips import Dataset
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
     recipe, settings = options.recipe(args), options.sweep_settings(args)
     data = options.dataset(args)
+    options.note(*advice.on_training(data, recipe))
     folds = fold_numbers(data)
     runs = [Run(recipe, fold, seed, args.device) for seed in options.seeds(args) for fold in folds]
     report = summarise(sweep(data, runs, **settings), data.classes)
@@ -36,8 +38,14 @@ def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
         ("Class-averaged", percent(report["class_averaged_accuracy"])),
         *[("Ensemble of the seeds", percent(report["ensemble_accuracy"]))] * several,
         ("", ""),
-        *((f"  fold {fold}", percent(value)) for fold, value in report["per_fold"].items()),
+        *((_fold_name(data, fold), percent(value)) for fold, value in report["per_fold"].items()),
         ("", ""),
         *((f"  {label}", percent(value)) for label, value in report["per_class"].items()),
     ]
     return report, f"{model_name(recipe)} on {data.name}\n{columns(rows)}"
+
+
+def _fold_name(data: Dataset, fold: int) -> str:
+    """With its group, if it tests just one."""
+    first, *others = {clip.group for clip in split(data, fold)[1].clips}
+    return f"  fold {fold}" + ("" if others or first is None else f" ({first})")

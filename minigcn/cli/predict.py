@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from minigcn.cli import options
+from minigcn.cli import advice, options
 from minigcn.cli.tables import columns, percent, write_csv
 from minigcn.errors import InputError
 from minigcn.experiments.saving import load_model
@@ -23,6 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> tuple[list[dict[str, Any]], str]:
     if args.out and args.out.exists() and not args.overwrite:
         raise InputError(f"{args.out} exists: use another --out, or --overwrite")
+    if args.model.suffix != ".npz" and Path(args.paths[-1]).name == "model.npz":
+        raise InputError("the model comes first: minigcn predict MODEL PATH...")
     model = load_model(args.model / "model.npz" if args.model.is_dir() else args.model, args.device)
     data = match_joints(read_dataset(*args.paths), model.layout)
     options.note(*data.notes)
@@ -36,6 +38,7 @@ def run(args: argparse.Namespace) -> tuple[list[dict[str, Any]], str]:
         top = ", ".join(f"{classes[i]} {percent(p[i])}" for i in ranked[:3])
         rows.append((clip.name, label, top))
         table.append([clip.name, label, *p.tolist()])
+    options.note(*advice.on_prediction(data, model))
     if args.out:
         write_csv(args.out, table)
     return report, columns(rows)

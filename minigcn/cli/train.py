@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from minigcn.cli import options
+from minigcn.cli import advice, options
 from minigcn.cli.tables import columns, model_name, percent
 from minigcn.errors import InputError
 from minigcn.experiments import scores
@@ -41,6 +41,7 @@ def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
     if args.out and (writable_folder(args.out) / "model.npz").exists() and not args.overwrite:
         raise InputError(f"{args.out / 'model.npz'} exists: use another --out, or --overwrite")
     data = options.dataset(args)
+    options.note(*advice.on_training(data, recipe, tested=not args.all))
 
     if args.all:
         model = ActionModel(seed=args.seed, device=args.device, progress=True, **asdict(recipe))
@@ -52,7 +53,7 @@ def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
         counts = scores.confusion([result])
 
     tested = int(counts.sum())
-    report = {
+    report: dict[str, Any] = {
         "accuracy": np.trace(counts).item() / tested if tested else None,
         "loss": model.classifier.history_["loss"][-1],
         "n_train": len(data.clips) - tested,
@@ -66,10 +67,13 @@ def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
         "constraints": scores.constraint_report(model.classifier),
         "recipe": asdict(recipe),
     }
+    options.note(*advice.on_overlap(report["constraints"], recipe.K))
     if args.out:
         save_model(model, args.out / "model.npz", args.overwrite)
         _draw(model, data, counts, args.out)
         options.note(f"Wrote the model and figures to {args.out}")
+    elif args.all:
+        options.note("The model was not saved: add --out DIR to keep it.")
     return report, _text(report, model_name(recipe), counts)
 
 
@@ -100,6 +104,13 @@ def _draw(model: ActionModel, data: Dataset, counts: np.ndarray, out: Path) -> N
         plots.save(plots.confusion_matrix(counts, data.classes), out / "confusion.png")
     if (A := model.classifier.operators_) is not None:
         plots.save(plots.operator_heatmaps(A, data.layout.joints), out / "operators.png")
-        first_poses = [face_off(clip.frames, data.layout)[0] for clip in data.clips[:500]]
-        pose = np.median(first_poses, axis=0)
-        plots.save(plots.operator_edges(A, pose, data.layout), out / "edges.png")
+        plots.save(plots.operator_edges(A, typical_pose(data), data.layout), out / "edges.png")
+
+
+def typical_pose(data: Dataset) -> np.ndarray:
+    """The median first pose, head up: in image coordinates y points down."""
+    pose = np.median([face_off(clip.frames, data.layout)[0] for clip in data.clips[:500]], axis=0)
+    heads = [joint.endswith(("head", "nose")) for joint in data.layout.joints]
+    if pose[heads, 1].sum() < 0:
+        pose[:, 1] *= -1
+    return pose

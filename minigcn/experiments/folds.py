@@ -67,9 +67,14 @@ def split(data: Dataset, fold: int) -> tuple[Dataset, Dataset]:
         raise InputError(f"{data.name} has no fold {fold}: its folds are {fold_numbers(data)}")
     train = tuple(clip for clip, f in zip(data.clips, folds, strict=True) if f != fold)
     test = tuple(clip for clip, f in zip(data.clips, folds, strict=True) if f == fold)
+    if not train:
+        raise InputError(
+            f"{data.name}: all clips are in fold {fold}, with group {test[0].group!r}, so none is "
+            "left to train on. Add another group, drop the groups, or train with --all"
+        )
     if len({clip.label for clip in train}) < 2:
         raise InputError(
-            f"{data.name}: fold {fold} leaves {len(train)} clips to train on, of fewer than two "
-            "classes. Record more clips or groups, or train on everything with --all"
+            f"{data.name}: fold {fold} leaves only {train[0].label!r} to train on, and two classes "
+            "are needed. Record more clips or groups, or train on everything with --all"
         )
     return replace(data, clips=train), replace(data, clips=test)

@@ -54,11 +54,12 @@ def fill_missing(dataset: Dataset) -> Dataset:
     if not clips:
         raise InputError(f"{dataset.name}: no usable clip: {unusable}")
     notes = list(dataset.notes)
-    if interpolated or centred:
+    if interpolated:
+        notes.append(f"Missing positions interpolated in time: {interpolated:,} of {total:,}.")
+    if centred:
         notes.append(
-            f"Missing joints: {interpolated + centred:,} of {total:,} positions. "
-            f"{interpolated:,} were interpolated in time, and {centred:,}, of joints that "
-            "their clip never shows, were put at the centre of the others."
+            f"Missing positions put at the centre of the other joints: {centred:,} of {total:,}. "
+            "Their clip never shows those joints."
         )
     if dropped:
         notes.append(f"Empty frames dropped from the start or end of a clip: {dropped:,}.")

@@ -12,7 +12,7 @@ def read(tmp_path, *rows):
 def test_a_gap_is_interpolated_and_the_ends_are_held(tmp_path, gap):
     dataset = read(tmp_path, *(f"c,1,1,{q}" for q in [gap, "1,10", gap, gap, "4,40", gap]))
     assert dataset.clips[0].frames[:, 1].tolist() == [[x, 10 * x] for x in (1, 1, 2, 3, 4, 4)]
-    assert "4 of 12 positions. 4 were interpolated in time, and 0," in dataset.notes[0]
+    assert dataset.notes == ("Missing positions interpolated in time: 4 of 12.",)
 
 
 def test_one_zero_coordinate_is_a_position(tmp_path):
@@ -24,7 +24,7 @@ def test_a_joint_never_seen_sits_at_the_centre(tmp_path):
     text = "p_x,p_y,q_x,q_y,r_x,r_y\n1,2,3,6,,\n3,2,5,8,,"
     dataset = read_dataset(write(tmp_path / "t.csv", text))
     assert dataset.clips[0].frames[:, 2].tolist() == [[2, 4], [4, 5]]
-    assert "0 were interpolated in time, and 2," in dataset.notes[0]
+    assert "at the centre of the other joints: 2 of " in dataset.notes[0]
 
 
 def test_empty_frames_are_dropped_at_the_ends_and_interpolated_between(tmp_path):
