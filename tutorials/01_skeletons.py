@@ -3,9 +3,11 @@
 #
 # A depth camera reports where each joint of a body is, many times a second. From those dots alone
 # you can tell a kick from a handshake. In this course you build a network that can too, and that
-# works out for itself which joints should talk to which. It is the model of Hichem Sahbi's
+# works out for itself which joints should talk to which. It is a graph convolutional network (GCN),
+# the model of Hichem Sahbi's
 # [Learning Connectivity with Graph Convolutional Networks](https://arxiv.org/abs/2112.03328).
-# You need NumPy and the chain rule. You will write every gradient by hand.
+# We follow that paper's conference poster. You need NumPy and the chain rule, and you will write
+# every gradient by hand. The [notation](README.md#notation) is listed in one place.
 #
 # **You will learn** how to turn a recording into the two matrices that a graph network reads:
 #
@@ -55,7 +57,7 @@ assert np.array_equal(B, data.layout.adjacency())
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(11, 5), layout="constrained")
 figure.get_layout_engine().set(wspace=0.08)
-plots.draw_skeleton(left, clip.frames[2 * T // 3], data.layout, names=True)
+plots.draw_skeleton(left, clip.frames[0], data.layout, names=True)
 plots.matrix(right, B, "B: dark where there is a bone", joints, joints)
 show(figure, "Two skeletons with named joints, and their adjacency matrix of two separate blocks")
 
@@ -149,8 +151,9 @@ def describe(frames, M=4):
 X = describe(clip.frames)
 
 columns = [f"{axis}{m}" for m in range(M) for axis in "xyz"]
-figure, ax = plt.subplots(figsize=(5, 5), layout="constrained")
+figure, ax = plt.subplots(figsize=(6.5, 5), layout="constrained")
 image = plots.matrix(ax, X, "X: the whole clip", joints, columns, xlabel="coordinate and chunk")
+ax.set_aspect("auto")
 figure.colorbar(image, label="metres from the clip's centre", shrink=0.7)
 show(figure, "The signal: a matrix of 30 joints by 12 features")
 
@@ -197,8 +200,8 @@ assert np.allclose(slope, P[:, t])
 # - A clip becomes a graph $B$ of shape $(n, n)$ and a signal $X$ of shape $(n, s)$. Row $i$ of
 #   each is about joint $i$.
 # - Chunking keeps the order of events and forgets the speed. It also blurs whatever is quicker
-#   than a chunk: the steps in the figure never reach the top of the kick. The library's default
-#   recipe therefore adds each joint's spread over time to its descriptor.
+#   than a chunk: the steps in the figure never reach the top of the kick. By default the library
+#   therefore adds each joint's spread over time to its descriptor.
 # - Bones never link the two people, which is a reason to learn the graph.
 #
 # Try the [exercises](exercises/01_skeletons.py), then go on to

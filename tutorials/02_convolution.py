@@ -58,7 +58,8 @@ show(figure, "A body of five joints, its adjacency B, its signal X, and the prod
 # $$
 #
 # It is a weighted sum of the rows of $X$. So **$A_{ij}$ is how much node $i$ takes from node $j$**.
-# Hold on to that sentence: it settles every question about transposes in this course.
+# Hold on to that sentence: it settles every question about transposes in this course. A matrix
+# that is used in this way is called an *operator*.
 #
 # With $A = B$, each joint adds up its neighbours. The neck gets head + torso + elbow, which is
 # $(0, 6) + (0, 0) + (3, 3) = (3, 9)$. Find it in the figure.

@@ -102,9 +102,23 @@ show(figure, "Values flow forward from X to the loss E, and gradients flow back"
 #
 # ## All of it, in code
 #
-# The batch is the last axis, so a clip is a column and the products read $W^\top Z$ and $V^\top H$.
-# The rule gives $d(V^\top) = dS \, H^\top$, and so $dV = H \, dS^\top$. `forward` returns a *cache*
-# of the values that `backward` will need. Read one function downwards and the other upwards.
+# The batch is the last axis, so each of the $N$ clips is a column, and the products are transposed:
+# node $i$ has features $Z_i$ of shape $(s, N)$, and $C$ filters give it $Y_i = W^\top Z_i + b$.
+#
+# The readout stacks the $n$ nodes' outputs into one long column for each clip. Its weights $V$ have
+# a row for each entry of that column, and a column for each class. Its bias is $a$.
+#
+# For $S = V^\top H$, the rule gives $dH = (V^\top)^\top dS$ and $d(V^\top) = dS \, H^\top$, which
+# we transpose to get $dV$. $W$ goes the same way, but every node reuses it, so its gradient sums.
+#
+# | Forward | Shape | Backward |
+# | --- | --- | --- |
+# | $Y_i = W^\top Z_i + b$ | $(C, N)$ | $dW = \sum_i Z_i \, dY_i^\top$, and $db$ sums $dY$ |
+# | $H$ stacks the $\max(Y_i, 0)$ | $(nC, N)$ | $dY$ is $dH$ unstacked, where $Y \gt 0$ |
+# | $S = V^\top H + a$ | (classes, $N$) | $dH = V \, dS$, $dV = H \, dS^\top$, and $da$ sums $dS$ |
+#
+# `forward` returns a *cache* of the values that `backward` will need. Read one function downwards
+# and the other upwards.
 
 
 # %%
@@ -188,7 +202,9 @@ for name in params:
 # The library splits the same network into layers, each with its own `forward` and `backward`.
 # `Sequential` runs them in order and then in reverse, and that loop is all there is to it.
 # `check_gradients` is a more careful version of our check, for any such layer. The last two columns
-# of its report are second opinions: "Taylor" should be near 2, and "complex" near 0.
+# of its report are second opinions. "Taylor" is the power of $h$ in what the gradient leaves
+# unexplained of a nudge's effect: 2 if it is right, and 1 if not. "complex" is the error against a
+# nudge by an imaginary number, which suffers almost no rounding: it should be near 0.
 
 # %%
 network = nn.Sequential(
@@ -310,7 +326,7 @@ for label, b in [("on the kink", np.zeros(4)), ("beside it  ", np.full(4, 0.01))
 from minigcn.skeletons.features import chunk, face_off
 
 data = minigcn.make_interactions(seed=0)
-train, test = minigcn.split(data, fold=5)
+train, test = minigcn.split(data, fold=5)  # the pairs of people form five folds: test on the last
 
 
 def arrays(part):

@@ -44,6 +44,7 @@ ring = np.stack([np.sin(np.arange(n) * 2 * np.pi / n), np.cos(np.arange(n) * 2 *
 for i, j in np.argwhere(is_edge):
     colour, width = (plots.COLOURS[1], 2) if i == 0 else ("0.7", 0.8)
     arrow = {"arrowstyle": "-|>", "shrinkA": 9, "shrinkB": 9, "color": colour, "lw": width}
+    arrow["connectionstyle"] = "arc3,rad=0.3" if (j - i) % n < n / 2 else "arc3,rad=-0.3"
     left.annotate("", ring[i], ring[j], arrowprops=arrow, zorder=2 if i == 0 else 1)
 for i, point in enumerate(ring):
     left.text(

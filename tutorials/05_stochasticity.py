@@ -96,7 +96,8 @@ show(figure, "A free matrix is made positive, and then its columns are scaled to
 # %% [markdown]
 # ## The Jacobian
 #
-# The last tutorial gave us $G = \partial E / \partial A$. The optimiser now needs
+# The last tutorial gave us $dA = \partial E / \partial A$. From here on the text calls it $G$, to
+# keep the formulas short. The optimiser now needs
 # $\partial E / \partial \hat A$, so the chain has one more link. Column $j$ of $\hat A$ affects
 # only column $j$ of $A$, but there it affects *every* entry, through the denominator:
 #
@@ -107,10 +108,10 @@ show(figure, "A free matrix is made positive, and then its columns are scaled to
 #
 # So fix one column, and drop its index. Write $z$ for the column of $\hat A$, and
 # $a_p = e^{z_p} / S$ for that of $A$, with $S = \sum_q e^{z_q}$. We need two small derivatives, in
-# which $\delta_{pi}$ is 1 if $p = i$ and 0 otherwise:
+# which $[p = i]$ is 1 if $p = i$ and 0 otherwise:
 #
 # $$
-# \frac{\partial e^{z_p}}{\partial z_i} = \delta_{pi} \, e^{z_i}, \qquad
+# \frac{\partial e^{z_p}}{\partial z_i} = [p = i] \, e^{z_i}, \qquad
 # \frac{\partial S}{\partial z_i} = e^{z_i}.
 # $$
 #
@@ -118,9 +119,9 @@ show(figure, "A free matrix is made positive, and then its columns are scaled to
 #
 # $$
 # \frac{\partial a_p}{\partial z_i}
-# = \frac{\delta_{pi} \, e^{z_i} \, S - e^{z_p} \, e^{z_i}}{S^2}
-# = \frac{e^{z_i}}{S} \left( \delta_{pi} - \frac{e^{z_p}}{S} \right)
-# = a_i \, (\delta_{pi} - a_p).
+# = \frac{[p = i] \, e^{z_i} \, S - e^{z_p} \, e^{z_i}}{S^2}
+# = \frac{e^{z_i}}{S} \left( [p = i] - \frac{e^{z_p}}{S} \right)
+# = a_i \, ([p = i] - a_p).
 # $$
 #
 # Raising $z_i$ raises its own share at the rate $a_i (1 - a_i)$, and lowers each other share at the
@@ -173,10 +174,10 @@ show(figure, "The Jacobian is striped. Reordered, it is four blocks with positiv
 # ## The same without the matrix
 #
 # We never need $J$ itself, only its product with $G$. Put the derivative into the sum, with $g$ for
-# the column of $G$. The $\delta$ picks out one term:
+# the column of $G$. The bracket picks out one term:
 #
 # $$
-# \frac{\partial E}{\partial z_i} = \sum_p a_i \, (\delta_{pi} - a_p) \, g_p
+# \frac{\partial E}{\partial z_i} = \sum_p a_i \, ([p = i] - a_p) \, g_p
 # = a_i \Big( g_i - \sum_p a_p \, g_p \Big).
 # $$
 #
@@ -201,12 +202,12 @@ def stochastic_backward(G, A):
 G = rng.normal(size=(n, n))
 direct = stochastic_backward(G, A)
 
-measured, h = np.zeros((n, n)), 1e-5
+measured, step = np.zeros((n, n)), 1e-5
 for index in np.ndindex(n, n):
     nudge = np.zeros((n, n))
-    nudge[index] = h
+    nudge[index] = step
     change = stochastic(A_hat + nudge) - stochastic(A_hat - nudge)
-    measured[index] = (G * change).sum() / (2 * h)
+    measured[index] = (G * change).sum() / (2 * step)
 
 stc = minigcn.make_constraint("stc")
 A_library, cache = stc.forward(A_hat[None])
@@ -292,8 +293,9 @@ show(
 )
 
 # %% [markdown]
-# The same 20 samples now show the graph, with the right sign and on the right scale. One run could
-# be luck, so we repeat it on five secret graphs, and with more and less data.
+# The same 20 samples now show the graph, with the right sign and on the right scale. To be fair to
+# the free model, it did better with tutorial 4's training, at an AUC of 0.81. That is still far
+# behind. One run could be luck, so we repeat it on five secret graphs, and with more and less data.
 
 # %%
 sizes = [10, 20, 40, 80, 160]

@@ -159,16 +159,25 @@ print(f"J is {J.shape[0]} × {J.shape[1]}, with {J.nnz} entries that are not zer
 # **Step 3.** The right side has derivative $(1 - \rho) / (1 + \rho)^3$, so it falls as $\rho$ grows
 # past 1. The worst case is the smallest ratio: $ab \le t / (1 + t)^2$.
 #
-# **Step 4.** That is at most $\varepsilon$ when
-# $\varepsilon t^2 - (1 - 2\varepsilon) t + \varepsilon \ge 0$. The two roots multiply to 1 and
-# $t \ge 1$, so $t$ must be at least the larger root. Take logarithms: for $\varepsilon \le 1/4$,
+# **Step 4.** That is at most $\varepsilon$ when $t \le \varepsilon (1 + t)^2$, which expands to
+# $\varepsilon t^2 - (1 - 2\varepsilon) t + \varepsilon \ge 0$. For $\varepsilon \le 1/4$, the
+# quadratic formula gives two roots,
+#
+# $$
+# \frac{1 - 2\varepsilon \pm \sqrt{(1 - 2\varepsilon)^2 - 4\varepsilon^2}}{2\varepsilon}
+# = \frac{1 - 2\varepsilon \pm \sqrt{1 - 4\varepsilon}}{2\varepsilon} .
+# $$
+#
+# The inequality holds outside them. They multiply to 1 and $t \ge 1$, so $t = e^{\gamma\delta}$
+# must be at least the larger one. Take logarithms:
 #
 # $$
 # \gamma \ge \frac{1}{\delta} \ln \frac{1 - 2\varepsilon + \sqrt{1 - 4\varepsilon}}{2\varepsilon} .
 # $$
 #
 # $K$ appears nowhere. And no smaller $\gamma$ will do, because two matrices exactly $\delta$ apart
-# turn every inequality above into an equality.
+# turn every inequality above into an equality. For a small $\varepsilon$ the root is close to
+# $1 / \varepsilon$, so the bound is about $\ln(1 / \varepsilon) / \delta$.
 
 # %%
 from minigcn.constraints import tight_gamma

@@ -199,7 +199,8 @@ def report(name, A):
 
 
 steps = {"sym": sym, "stc": stc, "orth": lambda x: orth(x, gamma=1e4)}
-print(f"{'':15}{'asymmetry':>12}{'column sums':>12}{'overlap':>12}   what holds")
+header = f"{'':15}{'asymmetry':>12}{'|sum − 1|':>12}{'overlap':>12}   what holds"
+print(header)
 for one in steps:
     for two in steps:
         if one != two:
@@ -240,6 +241,7 @@ def orth_stc(A_hat, gamma):
     return stc(log_B)
 
 
+print(header)
 assert report("orth+stc", orth_stc(A_hat, gamma=600)) == {"orth", "stc"}
 
 A_hat[0, :, 0] -= 10  # now the first matrix loses all of column 0

@@ -151,7 +151,8 @@ assert found is None
 # %% [markdown]
 # There are two cliffs, and Hypothesis may report either: from 710 up the exponential overflows, and
 # from −746 down it is zero, which gives 0 / 0. Subtracting the column's largest entry cures both.
-# To watch each step of the shrinking, add `verbosity=Verbosity.verbose` to the settings.
+# To watch each step of the shrinking, import Hypothesis's `Verbosity`, and add
+# `verbosity=Verbosity.verbose` to the settings.
 #
 # ## When the property is wrong
 #
@@ -198,16 +199,16 @@ suspects = {
 
 # %% [markdown]
 # We need a property that only the true gradient has. Take the loss $E = \sum G \odot A$, whose
-# gradient with respect to $A$ is $G$, and move $\hat A$ along a direction $V$. By Taylor's theorem
+# gradient with respect to $A$ is $G$, and move $\hat A$ along a direction $D$. By Taylor's theorem
 # the even terms of a central difference cancel, and
 #
 # $$
-# \frac{E(\hat A + hV) - E(\hat A - hV)}{2h}
-# = \sum_{k,i,j} \frac{\partial E}{\partial \hat A_{kij}} V_{kij} + O(h^2) .
+# \frac{E(\hat A + hD) - E(\hat A - hD)}{2h}
+# = \sum_{k,i,j} \frac{\partial E}{\partial \hat A_{kij}} D_{kij} + O(h^2) .
 # $$
 #
 # That tests every entry with just two forward passes. A wrong gradient passes only if its error
-# happens to be perpendicular to $V$, and for a random $V$ that has probability zero.
+# happens to be perpendicular to $D$, and for a random $D$ that has probability zero.
 #
 # We will also try four tests that people often write instead. Three are this same test on
 # "simple" inputs. The fourth is a true invariant: adding a constant to a column of $\hat A$ does
@@ -215,16 +216,16 @@ suspects = {
 
 
 # %%
-def slope_matches(backward, A_hat, G, V, h=1e-5):
-    numerical = (G * (stc(A_hat + h * V) - stc(A_hat - h * V))).sum() / (2 * h)
-    return np.isclose((backward(G, stc(A_hat)) * V).sum(), numerical, atol=1e-7)
+def slope_matches(backward, A_hat, G, D, h=1e-5):
+    numerical = (G * (stc(A_hat + h * D) - stc(A_hat - h * D))).sum() / (2 * h)
+    return np.isclose((backward(G, stc(A_hat)) * D).sum(), numerical, atol=1e-7)
 
 
 tests = {
-    "G all ones": lambda f, A_hat, G, V: slope_matches(f, A_hat, np.ones_like(G), V),
-    "Â all zeros": lambda f, A_hat, G, V: slope_matches(f, 0 * A_hat, G, V),
-    "K = 1": lambda f, A_hat, G, V: slope_matches(f, A_hat[:1], G[:1], V[:1]),
-    "columns sum to 0": lambda f, A_hat, G, V: np.allclose(f(G, stc(A_hat)).sum(axis=1), 0),
+    "G all ones": lambda f, A_hat, G, D: slope_matches(f, A_hat, np.ones_like(G), D),
+    "Â all zeros": lambda f, A_hat, G, D: slope_matches(f, 0 * A_hat, G, D),
+    "K = 1": lambda f, A_hat, G, D: slope_matches(f, A_hat[:1], G[:1], D[:1]),
+    "columns sum to 0": lambda f, A_hat, G, D: np.allclose(f(G, stc(A_hat)).sum(axis=1), 0),
     "all random": slope_matches,
 }
 
@@ -267,7 +268,7 @@ assert (table[:-1].sum(axis=1) < 5).all()  # each of the other tests lets a bug 
 # | a | keeps only the Jacobian's diagonal | nowhere |
 # | b | sums along rows | nowhere |
 # | c | uses a plain mean, not one weighted by $A$ | where $A$ is uniform, or $G$ is constant |
-# | e | has the wrong sign | where the answer is zero |
+# | e | has the wrong sign | where the answer, or the sum that is tested, is zero |
 # | f | lacks `keepdims`, so the sums go to the wrong matrix | at $K = 1$ |
 #
 # The first row deserves a warning of its own. With $G$ all ones, $E$ is the sum of all the entries
@@ -300,7 +301,7 @@ print(minigcn.check_gradients(Suspect("e"), A_hat))
 #
 # - A property is a claim about all inputs. Vary shapes and scales, not only values.
 # - Shrinking turns a failure into an explanation.
-# - Simple inputs are symmetric, and symmetry hides bugs. Make $\hat A$, $G$ and $V$ all random.
+# - Simple inputs are symmetric, and symmetry hides bugs. Make $\hat A$, $G$ and $D$ all random.
 # - Test a test by planting a bug. If it cannot fail, it tells you nothing.
 #
 # The library's own invariants are in [tests/properties](../tests/properties), written this way.

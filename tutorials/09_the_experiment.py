@@ -22,7 +22,8 @@ SBU_FOLDER = None  # <-- SET THIS to use SBU, for example "/path/to/sbu-mirror/d
 # %% [markdown]
 # We want to recognise actions by people whom the model has never seen. So we hold out whole pairs
 # of people, and not single clips: on SBU, its fifth official fold. Each clip becomes a signal as in
-# tutorial 1, turned so that the two people stand along x, and with each joint's spread over time.
+# tutorial 1, turned so that the two people stand along x. The library takes six chunks, and adds
+# each joint's spread over time in x, y and z, which makes 21 features.
 
 # %%
 from itertools import combinations
@@ -38,7 +39,8 @@ from minigcn.experiments.recipes import make_recipe
 
 data = minigcn.read_dataset(SBU_FOLDER) if SBU_FOLDER else minigcn.make_interactions(seed=0)
 
-X = describe(data, make_recipe(views="none"))[0, :, 0]  # (clips, joints, features), not augmented
+# `describe` gives (copies, clips, views, joints, features). We take no altered copy or view.
+X = describe(data, make_recipe(views="none"))[0, :, 0]
 y = np.array([clip.label for clip in data.clips])
 pair = np.array([clip.group for clip in data.clips])
 
@@ -46,6 +48,7 @@ pairs = np.unique(pair)
 held_out = data.official_folds[-1] if data.official_folds else pairs[len(pairs) * 4 // 5 :]
 test = np.isin(pair, held_out)
 print(f"{data.name}: {(~test).sum()} clips to train on, and {test.sum()} to test")
+print(f"X is (clips, joints, features) = {X.shape}")
 print(f"one test clip is worth {100 / test.sum():.2f} points of accuracy")
 
 # %% [markdown]
@@ -57,6 +60,9 @@ print(f"one test clip is worth {100 / test.sum():.2f} points of accuracy")
 #
 # Everything else stays the same: features, filters, batches and epochs. And we keep more than the
 # accuracy. For each seed, we record *which* test clips came out right.
+#
+# All train with Adam. *Weight decay* adds a small multiple of each weight to its gradient, which
+# holds back overfitting. `sam_radius=0` turns off one of the library's refinements of that step.
 
 # %%
 methods = {
@@ -69,7 +75,7 @@ methods = {
     "learned, orth+stc": ("learned", "orth+stc"),
 }
 seeds = range(3)
-training = {"epochs": 100, "weight_decay": 0.01, "sam_radius": 0}  # plain Adam steps, for all
+training = {"epochs": 100, "weight_decay": 0.01, "sam_radius": 0}
 
 
 def train(operator, constraint, seed):
@@ -87,8 +93,8 @@ for name, method in methods.items():
     print(f"{name:20} mean {correct[name].mean():6.1%}   by seed {by_seed}")
 
 # %% [markdown]
-# Those models hold nothing that you have not written yourself. Here is the last of them in plain
-# NumPy, from its free matrices to its probabilities.
+# You have written the forward and backward passes of those models yourself. Here is the last of
+# them in plain NumPy, from its free matrices to its probabilities.
 
 # %%
 model = models["learned, orth+stc"][0]
@@ -134,9 +140,9 @@ _, cache = network.forward(signal.transpose(1, 2, 0).astype(float))  # the batch
 _, grads = network.backward(1.0, cache)
 model.network_.set_gamma(model.recipe.gamma)
 
-A_hat, V, h = params["conv1.A_hat"], rng.normal(size=A.shape), 1e-7
-numerical = (loss(A_hat + h * V) - loss(A_hat - h * V)) / (2 * h)
-assert np.isclose((grads["conv1.A_hat"] * V).sum(), numerical, rtol=1e-3, atol=1e-5)
+A_hat, D, h = params["conv1.A_hat"], rng.normal(size=A.shape), 1e-7
+numerical = (loss(A_hat + h * D) - loss(A_hat - h * D)) / (2 * h)
+assert np.isclose((grads["conv1.A_hat"] * D).sum(), numerical, rtol=1e-3, atol=1e-5)
 
 # %% [markdown]
 # ## How much of that table is noise?
@@ -209,9 +215,12 @@ assert np.allclose([low, high], [100 * library.low, 100 * library.high], atol=10
 # you pick the best row *after* seeing the table, its luck is part of its score.
 #
 # Do not be surprised if the model with no graph keeps up. The readout sees every joint, so it can
-# already weigh one person's foot against the other's torso, and a graph has to add to that.
-# [docs/results.md](../docs/results.md) has the full tables on SBU, with augmented clips and more
-# seeds. `minigcn ablate` runs the paper's whole grid.
+# already weigh one person's foot against the other's torso, and a graph has to add to that. The
+# synthetic clips are also easy enough to leave little room for a gain.
+#
+# On SBU, the paper reports 87.7% for the skeleton's powers, 93.8% for learned matrices with no
+# constraint, and 98.5% with `orth+stc`, all at $K = 4$. [docs/results.md](../docs/results.md) has
+# our full tables on SBU, and what they say about those gaps. `minigcn ablate` runs the whole grid.
 #
 # ## Reading a learned graph
 #
@@ -289,6 +298,10 @@ assert all(t[np.ix_(who, who)].mean() > 1.5 * t[np.ix_(a, b)].mean() for t in T 
 # Now there is something to see: two dark blocks. This network never used the bones, and it has
 # sorted the 30 joints into two people. Column $j$ of $\partial E / \partial A_k$ is linear in joint
 # $j$'s features, so joints that move together get similar gradients, and end up in the same slots.
+#
+# That is not what tutorial 1 led us to expect. We hoped for links *between* the people, and there
+# are some, but those within a person are stronger. The readout is left to compare the two. A
+# learned graph is whatever lowers the loss, and need not be the one that we had in mind.
 #
 # ## Is it stable?
 #

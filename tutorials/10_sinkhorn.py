@@ -70,6 +70,8 @@ assert np.allclose(A.sum(axis=1), 1) and np.allclose(A.sum(axis=2), 1)
 # %% [markdown]
 # ## How many steps?
 #
+# This section needs eigenvalues. If they are new to you, look at its figure and move on.
+#
 # Near the end, let $r_i = 1 + e_i$ with small errors $e$. To first order
 # $1 / \sqrt{r_i r_j} = 1 - e_i / 2 - e_j / 2$, so the next row sum is
 #
@@ -78,10 +80,12 @@ assert np.allclose(A.sum(axis=1), 1) and np.allclose(A.sum(axis=2), 1)
 # \approx 1 + e_i - \frac{e_i}{2} - \frac{1}{2} \sum_j A_{ij} e_j .
 # $$
 #
-# Each step therefore multiplies the errors by the matrix $(I - A) / 2$. The eigenvalues $\lambda$
-# of a positive, symmetric, stochastic matrix lie in $(-1, 1]$, so the errors shrink, at worst by a
-# factor $(1 - \lambda_\text{min}) / 2$ a step. That is about a half when $A$ is nearly uniform. It
-# nears 1 when two nodes give almost everything to each other, as a wide $\hat A$ makes them do.
+# Each step therefore multiplies the errors by the matrix $(I - A) / 2$. Along an eigenvector of $A$
+# with eigenvalue $\lambda$, that is a factor $(1 - \lambda) / 2$. $A$ takes means with positive
+# weights, which can neither enlarge a vector's largest entry nor turn it into its full negative. So
+# $\lambda$ lies in $(-1, 1]$, and the errors shrink, at worst by $(1 - \lambda_\text{min}) / 2$ a
+# step. That is about a half when $A$ is nearly uniform.
+# It nears 1 when two nodes give almost everything to each other, as a wide $\hat A$ makes them do.
 
 # %%
 noise = rng.normal(size=(1, 30, 30))

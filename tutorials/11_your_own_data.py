@@ -183,7 +183,8 @@ assert np.mean(accuracy["none"]) > np.mean(accuracy["mirror"]) + 0.1
 #
 # Once you know how well the method does, train on everything. The file holds the weights, the
 # classes, the joints' names and the scaling, so new recordings are treated just as the old were.
-# They need no labels, and their columns may come in any order.
+# They need no labels, and their columns may come in any order. They do need the same units and
+# axes.
 
 # %%
 model = minigcn.ActionModel(mirrored=0, epochs=60).fit(data)
@@ -227,13 +228,17 @@ def shell(command):
     return done.stdout
 
 
-shell("minigcn train gestures.csv --all --epochs 60 --set mirrored=0 --out run")
+print(shell("minigcn train gestures.csv --all --epochs 60 --set mirrored=0 --out run"))
 print("run/ holds", *sorted(path.name for path in (folder / "run").iterdir()))
 print(shell("minigcn predict run/model.npz new.csv"))
 
 assert minigcn.load_model(folder / "run" / "model.npz").predict(new) == loaded.predict(new)
 
 # %% [markdown]
+# Many edges overlap here, for the reason that tutorial 7 found. `orth+stc` is orthogonal only if
+# each of the four matrices wins an edge in every column, and a column has just five. The model is
+# none the less valid. Only its graph is harder to read.
+#
 # ## The same on a GPU
 #
 # > **This section has not been run on a GPU.** The output here comes from a CPU. The assertions
@@ -269,11 +274,11 @@ def crispmax_backward(G, A, gamma):
 
 
 # Random numbers are drawn on the CPU and then moved, so a seed means the same on every device.
-A_hat, G, V = to_device(rng.normal(size=(3, 4, 5, 5)), DEVICE)
+A_hat, G, D = to_device(rng.normal(size=(3, 4, 5, 5)), DEVICE)
 dA_hat = crispmax_backward(G, crispmax(A_hat, 2.0), 2.0)
 
-change = crispmax(A_hat + 1e-6 * V, 2.0) - crispmax(A_hat - 1e-6 * V, 2.0)
-assert np.isclose(float((dA_hat * V).sum()), float((G * change).sum()) / 2e-6)
+change = crispmax(A_hat + 1e-6 * D, 2.0) - crispmax(A_hat - 1e-6 * D, 2.0)
+assert np.isclose(float((dA_hat * D).sum()), float((G * change).sum()) / 2e-6)
 
 orth = minigcn.make_constraint("orth", gamma=2.0)
 _, cache = orth.forward(to_numpy(A_hat))  # the library, on the CPU

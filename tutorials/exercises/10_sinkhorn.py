@@ -38,14 +38,16 @@ def log_rescale(L):
 # ## 3. The gradient with no loop
 #
 # Every step only rescales rows and columns, so the limit is $A_{ij} = \exp(S_{ij} + u_i + u_j)$ for
-# some vector $u$, with $S = \mathrm{sym}(\hat A)$. A small symmetric change $dS$ gives
+# some vector $u$, with $S = \mathrm{sym}(\hat A)$. A small symmetric change $\Delta S$ gives
 #
 # $$
-# dA_{ij} = A_{ij} (dS_{ij} + du_i + du_j) .
+# \Delta A_{ij} = A_{ij} (\Delta S_{ij} + \Delta u_i + \Delta u_j) .
 # $$
 #
-# 1. The rows still sum to 1, so $\sum_j dA_{ij} = 0$. Turn that into a linear system for $du$.
-# 2. Put its solution into $dE = \sum_{i,j} G_{ij} dA_{ij}$, and read off the factor of $dS_{ij}$.
+# 1. The rows still sum to 1, so $\sum_j \Delta A_{ij} = 0$. Make that a linear system for
+#    $\Delta u$.
+# 2. Put its solution into $\Delta E = \sum_{i,j} G_{ij} \Delta A_{ij}$, and read off the factor of
+#    $\Delta S_{ij}$. The system's matrix is symmetric, so its inverse can move to $G$'s side.
 # 3. Go back through `sym`.
 #
 # One `np.linalg.solve` is enough. The path is never needed, however long it was.

@@ -42,14 +42,16 @@ def log_rescale(L):
 # ## 3. The gradient with no loop
 #
 # Every step only rescales rows and columns, so the limit is $A_{ij} = \exp(S_{ij} + u_i + u_j)$ for
-# some vector $u$, with $S = \mathrm{sym}(\hat A)$. A small symmetric change $dS$ gives
+# some vector $u$, with $S = \mathrm{sym}(\hat A)$. A small symmetric change $\Delta S$ gives
 #
 # $$
-# dA_{ij} = A_{ij} (dS_{ij} + du_i + du_j) .
+# \Delta A_{ij} = A_{ij} (\Delta S_{ij} + \Delta u_i + \Delta u_j) .
 # $$
 #
-# 1. The rows still sum to 1, so $\sum_j dA_{ij} = 0$. Turn that into a linear system for $du$.
-# 2. Put its solution into $dE = \sum_{i,j} G_{ij} dA_{ij}$, and read off the factor of $dS_{ij}$.
+# 1. The rows still sum to 1, so $\sum_j \Delta A_{ij} = 0$. Make that a linear system for
+#    $\Delta u$.
+# 2. Put its solution into $\Delta E = \sum_{i,j} G_{ij} \Delta A_{ij}$, and read off the factor of
+#    $\Delta S_{ij}$. The system's matrix is symmetric, so its inverse can move to $G$'s side.
 # 3. Go back through `sym`.
 #
 # One `np.linalg.solve` is enough. The path is never needed, however long it was.
@@ -58,9 +60,9 @@ def log_rescale(L):
 # %%
 def limit_backward(G, A):
     """∂E/∂Â for one matrix, from G = ∂E/∂A and the converged A. All are (n, n)."""
-    # 1. (I + A) du = −(row sums of A ⊙ dS)
-    # 2. dE = Σ H ⊙ dS + c · du, with H = G ⊙ A and c its row sums plus its column sums.
-    #    I + A is symmetric, so c · du = −w · (row sums of A ⊙ dS), where (I + A) w = c.
+    # 1. (I + A) Δu = −(row sums of A ⊙ ΔS)
+    # 2. ΔE = Σ H ⊙ ΔS + c · Δu, with H = G ⊙ A and c its row sums plus its column sums.
+    #    I + A is symmetric, so c · Δu = −w · (row sums of A ⊙ ΔS), where (I + A) w = c.
     H = G * A
     w = np.linalg.solve(np.eye(len(A)) + A, H.sum(axis=1) + H.sum(axis=0))
     dS = H - w[:, None] * A

@@ -16,10 +16,12 @@ def check_degrees(f):
 
 def check_within(f):
     distance = shortest_path(SBU.adjacency())
-    for r in (2, 1, 0, 5):
+    for r in (3, 2, 1, 0, 5):
         got = array(f(SBU.adjacency(), r), (30, 30))
         assert np.isin(got, (0, 1)).all(), "these are counts of walks: ask only if there is one"
         assert not got[distance > r].any(), f"with r = {r}, you reach joints that are further away"
+        one_short = r > 0 and np.array_equal(got, distance < r)
+        assert not one_short, f"with r = {r}, you stop one bone short: `range(r)` leaves out r"
         assert got[distance == r].all(), (
             f"with r = {r}, joints {r} bones away are missing. `B ** r` is not a matrix power"
         )

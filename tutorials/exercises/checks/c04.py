@@ -34,6 +34,9 @@ def check_square_gradient(f):
     assert not (close(got, 2 * left) or close(got, 2 * right)), (
         "matrices do not commute, so the left and the right factor have different gradients"
     )
+    assert not close(got, 2 * M * dA), (
+        "that is the rule for M * M, entry by entry. M @ M is a matrix product with two factors"
+    )
     assert close(got, left + right), "finite differences disagree. Look at your transposes"
 
 
