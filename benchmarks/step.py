@@ -34,11 +34,18 @@ def trainer_for(K, X, **settings):
     return Trainer(network, recipe, X.shape[1])
 
 
+def random_batch(batch, K):
+    """Samples with no ReLU input so near 0 that rounding would decide its slope."""
+    rng = np.random.default_rng(1)
+    X = rng.standard_normal((2 * batch, NODES, FEATURES), dtype=np.float32)
+    Y, _ = trainer_for(K, X).network.layers["conv1"].forward(X.transpose(1, 2, 0))
+    clear = np.abs(Y).min(axis=(0, 1)) > 1e-5
+    return X[clear][:batch], rng.integers(CLASSES, size=batch)
+
+
 def contenders(batch, K, device):
     """A function for each contender that takes one step, once all are shown to agree."""
-    rng = np.random.default_rng(1)
-    X = rng.standard_normal((batch, NODES, FEATURES), dtype=np.float32)
-    y = rng.integers(CLASSES, size=batch)
+    X, y = random_batch(batch, K)
     data = to_device(X, device), to_device(np.eye(CLASSES, dtype=np.float32)[y], device)
     ours = trainer_for(K, data[0])
     loss, grads = ours.gradients(*data)
@@ -59,7 +66,7 @@ def contenders(batch, K, device):
         np.testing.assert_allclose(their_loss, float(loss), rtol=1e-5, err_msg=name)
         for key, g in grads.items():
             error = np.linalg.norm(their_grads[key] - to_numpy(g)) / np.linalg.norm(to_numpy(g))
-            assert error < 1e-3, f"{name} disagrees on {key}: relative error {error:.1e}"
+            assert error < 1e-5, f"{name} disagrees on {key}: relative error {error:.1e}"
     return steps
 
 
