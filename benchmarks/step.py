@@ -14,6 +14,7 @@ from functools import partial
 
 import numpy as np
 import peers
+from threadpoolctl import threadpool_info
 
 from minigcn.arrays import to_device, to_numpy
 from minigcn.cli.tables import markdown
@@ -102,6 +103,12 @@ def flops(batch, K):
     return 2 * batch * (2 * aggregate + 3 * filter_ + 3 * NODES * FILTERS * CLASSES)
 
 
+def blas():
+    """NumPy's matrix products come from this library, with the kernels that it has picked."""
+    pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
+    return f"{pools[0]['internal_api']} {pools[0].get('architecture', '')}" if pools else "unknown"
+
+
 def measure(threads, rounds, device):
     square = to_device(np.ones((1024, 1024), dtype=np.float32), device)
     rows = []
@@ -143,7 +150,8 @@ def table(rows):
         rest = [f"{ms[name]:.3g}" if name in ms else "–" for name in ("floor", "jacobian")]
         ours = f"{mid:.3g} ({low:.3g}–{high:.3g})"
         lines.append((row["threads"], f"{row['batch']}, {row['K']}", ours, *others, *rest))
-    return f"Milliseconds a step, median; × is how much faster minigcn is.\n{markdown(lines)}"
+    title = f"Milliseconds a step, median; × is how much faster minigcn is. BLAS: {blas()}"
+    return f"{title}\n{markdown(lines)}"
 
 
 def main():
@@ -151,7 +159,7 @@ def main():
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--threads", type=int, nargs="+", help="default: 1 2, or 1 with cuda")
-    parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--rounds", type=int, default=21)
     parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     try:
@@ -163,7 +171,8 @@ def main():
     counts = args.threads or ([1, 2] if args.device == "cpu" else [1])
     rows = [row for threads in counts for row in in_own_process(threads, args)]
     first = {key: value for key, value in rows[0].items() if key.startswith("speedup")}
-    print(json.dumps(first | {"device": args.device, "rows": rows}) if args.json else table(rows))
+    report = first | {"device": args.device, "blas": blas(), "rows": rows}
+    print(json.dumps(report) if args.json else table(rows))
 
 
 if __name__ == "__main__":
