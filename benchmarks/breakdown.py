@@ -38,10 +38,10 @@ def both_ways(layer, x):
     return lambda: layer.backward(dy, layer.forward(x)[1]), y
 
 
-def one_step(batch, K, **settings):
+def one_step(batch, K):
     X = random(batch, NODES, FEATURES)
     T = np.eye(CLASSES, dtype=np.float32)[rng.integers(CLASSES, size=batch)]
-    trainer = trainer_for(K, X, **settings)
+    trainer = trainer_for(K, X)
     return trainer, X, T, partial(trainer.step, X, T)
 
 
