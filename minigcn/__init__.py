@@ -1,21 +1,23 @@
 """Graph convolutional networks that learn their graph, with every gradient written by hand."""
 
-from minigcn import testing
+from minigcn import aliases, testing
+from minigcn.actions.explanations import explain
+from minigcn.actions.model import ActionModel
+from minigcn.actions.segments import Segmenter
 from minigcn.constraints.names import make_constraint, register_constraint
 from minigcn.errors import DataWarning, InputError
 from minigcn.experiments.folds import split
 from minigcn.gradcheck import check_gradients
-from minigcn.models.actions import ActionModel
 from minigcn.models.classifier import GCNClassifier
-from minigcn.models.explanations import explain
 from minigcn.models.networks import register_network
 from minigcn.models.operators import register_operator
-from minigcn.models.saving import load_model, save_model
-from minigcn.models.segments import Segmenter
+from minigcn.saving import load_model, save_model
 from minigcn.skeletons.readers import from_arrays, read_dataset
 from minigcn.skeletons.synthetic import make_interactions
 
-__version__ = "0.2.0"
+aliases.install()
+
+__version__ = "0.3.0"
 
 __all__ = [
     "ActionModel",

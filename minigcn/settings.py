@@ -1,21 +1,26 @@
-"""Records of settings, in which each field states the values that it allows."""
+"""Every setting of the estimators on arrays and clips: its default, its limits and its meaning."""
 
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any
 
 from minigcn.errors import InputError
 
 
-def number(default: float, low: float, high: float = math.inf, **options: Any) -> Any:
+def number(default: float, low: float, high: float = math.inf, doc: str = "", **more: Any) -> Any:
     """A field for a finite number from `low` to `high`. A limit above is well above real use."""
-    return field(default=default, metadata={"range": (low, high)}, **options)
+    return field(default=default, metadata={"range": (low, high), "doc": doc}, **more)
 
 
-def choice(*choices: Any, **options: Any) -> Any:
+def choice(*choices: Any, doc: str = "", **more: Any) -> Any:
     """A field for one of `choices`. The first is the default."""
-    return field(default=choices[0], metadata={"choices": choices}, **options)
+    return field(default=choices[0], metadata={"choices": choices, "doc": doc}, **more)
+
+
+def part(default: Any, doc: str, **more: Any) -> Any:
+    """A field for a name, a layer, or a function that makes a layer."""
+    return field(default=default, metadata={"doc": doc}, **more)
 
 
 @dataclass(frozen=True)
@@ -38,3 +43,58 @@ class Settings:
                     limits = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
                     raise InputError(f"{name} must be {word} {limits}, got {value!r}")
                 object.__setattr__(self, name, int(value) if whole else float(value))
+
+
+@dataclass(frozen=True)
+class NetworkSettings(Settings):
+    """What a network is made of."""
+
+    operator: Any = part("learned", "Where the matrices Aₖ come from.")
+    constraint: Any = part("orth+stc", "What maps the free matrices Â to A.")
+    K: int = number(4, 1, 64, "The number of matrices in a convolution.")
+    differential: bool = choice(False, True, doc="Use I − Aₖ in place of Aₖ.")
+    filters: int = number(32, 1, 1024, "The features that a convolution gives each node.")
+    layers: int = number(1, 1, 8, "The number of convolutions.")
+    _: KW_ONLY
+    network: Any = part("shallow", "The kind of network: shallow, deep, or your own.")
+    readout: str = choice("flatten", "mean", "max", doc="How the nodes are put together.")
+    self_term: bool = choice(False, True, doc="Add X W₀ to each convolution.")
+    start_size: float = number(0.0, 0, 100, "Â's first deviation. 0 leaves it to the constraint.")
+
+
+@dataclass(frozen=True)
+class TrainingSettings(Settings):
+    """How a network is trained."""
+
+    gamma: float = number(600.0, 1e-6, 1e6, "The γ of crispmax in the last epoch.")
+    backward: str = choice("direct", "jacobian", doc="With jacobian, each J is built and applied.")
+    optimiser: str = choice("adam", "sgd", "adamw", doc="The update rule.")
+    schedule: str = choice("cosine", "adaptive", "constant", doc="How the rates change by epoch.")
+    rate: float = number(0.01, 0, doc="The first learning rate of the weights and biases.")
+    operator_rate: float = number(0.03, 0, doc="That of Â, in units of its starting size.")
+    momentum: float = number(0.9, 0, 1, "The momentum of SGD.")
+    weight_decay: float = number(0.003, 0, doc="How strongly the weights are pulled towards 0.")
+    sam_radius: float = number(0.5, 0, doc="Take each gradient this far uphill. 0 turns that off.")
+    epochs: int = number(144, 1, 10**7, "The number of passes over the training samples.")
+    batch_size: int = number(64, 1, doc="The most samples in one step.")
+    _: KW_ONLY
+    smoothing: float = number(0.0, 0, 1, "The share of each label that is spread over all classes.")
+    balanced: bool = choice(False, True, doc="Make every class count equally in the loss.")
+
+
+@dataclass(frozen=True)
+class FeatureSettings(Settings):
+    """How a clip becomes the features of its joints. Only `ActionModel` reads these."""
+
+    normalisation: str = choice("face-off", "similarity", "procrustes", doc="How a clip is placed.")
+    chunks: int = number(6, 1, 64, "The number of equal parts that a clip's time is cut into.")
+    spread: float = number(3.0, 0, 100, "The weight of how far a joint strays from its mean.")
+    views: str = choice("swap", "none", "mirror", "swap+mirror", doc="Other ways to see each clip.")
+    jitter: int = number(47, 0, 1000, "Jittered copies of the training set, which take turns.")
+    mirrored: float = number(0.15, 0, 1, "The share of those copies that is mirrored.")
+    _: KW_ONLY
+    rotation: str = choice("full", "vertical", doc="How procrustes may turn a clip.")
+    time: str = choice("chunks", "frames", doc="Time as more features, or as an axis of its own.")
+    velocity: float = number(0.0, 0, 100, "The weight of each joint's velocity.")
+    duration: bool = choice(False, True, doc="Add the clip's length as a feature.")
+    window: int = number(0, 0, 10_000, "The frames that are seen at once. 0 is a whole clip.")

@@ -90,7 +90,7 @@ def test_a_label_does_not_flicker(model, rng):
 
 
 def test_memory_does_not_grow_with_the_recording(model, monkeypatch):
-    monkeypatch.setattr("minigcn.models.segments.BLOCK", 20)
+    monkeypatch.setattr("minigcn.actions.segments.BLOCK", 20)
     frames, peaks = recordings(1).clips[0].frames, []
     for repeats in (1, 4):
         data = minigcn.from_arrays([np.tile(frames, (repeats, 1, 1))], joints=JOINTS)

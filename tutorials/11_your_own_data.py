@@ -212,7 +212,7 @@ assert accuracy > resting + 0.25
 # %%
 from itertools import groupby
 
-from minigcn.models.segments import Span
+from minigcn.actions.segments import Span
 from minigcn.plots.timeline import timeline
 
 spans = model.segment(videos["video5"])  # the tracker's file alone, with no labels

@@ -6,10 +6,10 @@ from pathlib import Path
 from textwrap import fill
 from typing import Any
 
+from minigcn.actions.explanations import Explanation, explain
 from minigcn.cli import options
 from minigcn.cli.tables import columns
 from minigcn.files import writable_folder
-from minigcn.models.explanations import Explanation, explain
 from minigcn.skeletons import checks
 from minigcn.skeletons.clips import Dataset
 from minigcn.skeletons.windows import cut

@@ -7,7 +7,7 @@ from typing import Any
 from minigcn.arrays import to_device
 from minigcn.cli import options
 from minigcn.cli.tables import columns
-from minigcn.models.checks import run_checks
+from minigcn.experiments.checks import run_checks
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

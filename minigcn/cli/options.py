@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from minigcn.actions.model import ActionModel
 from minigcn.arrays import to_device
 from minigcn.constraints.names import CONSTRAINTS
 from minigcn.errors import InputError
 from minigcn.experiments.folds import fold_numbers
 from minigcn.files import writable_folder
-from minigcn.models.actions import ActionModel
 from minigcn.models.operators import OPERATORS
 from minigcn.models.recipes import CHOICES, RECIPES, Recipe, make_recipe
-from minigcn.models.saving import load_model
+from minigcn.saving import load_model
 from minigcn.skeletons.clips import Dataset, require_labels
 from minigcn.skeletons.layouts import NAMED, Layout
 from minigcn.skeletons.readers import match_joints, read_dataset

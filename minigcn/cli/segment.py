@@ -6,11 +6,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from minigcn.actions.segments import Span
 from minigcn.cli import options
 from minigcn.cli.tables import columns, write_csv
 from minigcn.errors import InputError
 from minigcn.files import as_json, writable_folder, write_text
-from minigcn.models.segments import Span
 from minigcn.skeletons.clips import Dataset
 
 HEADER = ("clip", "start", "end", "label")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from minigcn.actions.model import ActionModel
 from minigcn.cli import options
 from minigcn.cli.tables import accuracy_text, model_name
 from minigcn.errors import InputError
@@ -15,10 +16,9 @@ from minigcn.experiments import scores
 from minigcn.experiments.folds import split
 from minigcn.experiments.sweep import Run, all_classes, train_and_test
 from minigcn.files import claimed
-from minigcn.models.actions import ActionModel
 from minigcn.models.networks import rows_are_tied
 from minigcn.models.recipes import Recipe
-from minigcn.models.saving import save_model
+from minigcn.saving import save_model
 from minigcn.skeletons import checks
 from minigcn.skeletons.clips import Dataset
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from minigcn.aliases import moved_from
 from minigcn.arrays import Array
 from minigcn.constraints.base import Constraint, ask, stack_size
 from minigcn.constraints.orthogonal import Orthogonal
@@ -88,10 +89,4 @@ class Composition(Constraint):
         set_gamma(self, gamma)
 
 
-def __getattr__(name: str) -> Any:
-    """Programs may import these two from here. They live in `names`, which imports this module."""
-    if name not in ("make_constraint", "step_names"):
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from minigcn.constraints import names
-
-    return getattr(names, name)
+__getattr__ = moved_from(__name__)

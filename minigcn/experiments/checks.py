@@ -1,5 +1,132 @@
-"""Another name for `minigcn.models.checks`, for programs that import from here."""
+"""What `minigcn gradcheck` runs: every backward pass in the package, at small sizes."""
 
-from minigcn.models.checks import run_checks
+from collections.abc import Callable
 
-__all__ = ["run_checks"]
+import numpy as np
+
+from minigcn import nn
+from minigcn.arrays import Array
+from minigcn.constraints import Orthogonal, Sinkhorn, make_constraint
+from minigcn.constraints.names import CONSTRAINTS
+from minigcn.gradcheck import Report, check_gradients
+from minigcn.layer import Layer
+from minigcn.models.networks import build_network
+from minigcn.models.recipes import CHOICES, make_recipe
+from minigcn.nn.operators import ThroughJacobian
+
+Cases = dict[str, tuple[Layer, Array]]
+Draw = Callable[..., Array]
+
+# The nodes, features and batch of X all differ, so that a transpose shows.
+K, NODES, FEATURES, FILTERS, CLASSES, BATCH, FRAMES = 3, 4, 2, 2, 3, 5, 3
+GAMMA = 2.0  # moderate: at a large γ most derivatives are zero, which tests little
+COMPOSED = [
+    "sym+orth",
+    "orth+stc",
+    "orth+rows",
+    "stc+orth",
+    "orth+sym",
+    "sym+stc",
+    "stc+sym",
+    "sym+orth+stc",
+]
+
+
+def run_checks(
+    seed: int = 0, to_device: Callable[[np.ndarray], Array] = lambda x: x
+) -> dict[str, Report]:
+    """A report for each layer, operator source, constraint and model, by name."""
+    rng = np.random.default_rng(seed)
+
+    def draw(*shape: int) -> Array:
+        return to_device(rng.normal(size=shape))
+
+    X = draw(NODES, FEATURES, BATCH)
+    on_host = isinstance(X, np.ndarray)  # the sparse Jacobians are SciPy's
+    loss = nn.SoftmaxCrossEntropy(to_device(np.eye(CLASSES)[:, np.arange(BATCH) % CLASSES]))
+    cases = _layers(draw, loss) | _sources(draw) | _constraints(draw, on_host)
+    reports = {name: check_gradients(layer, x) for name, (layer, x) in cases.items()}
+    for name, model in _models(rng, X, on_host).items():
+        reports[f"model {name}"] = check_gradients(model, X, loss=loss)
+    clips, recipe = draw(NODES, FEATURES, FRAMES, BATCH), make_recipe("deep", filters=3, layers=2)
+    deep = build_network(recipe, NODES, FEATURES, CLASSES, None, rng, X)
+    reports["model deep"] = check_gradients(deep, clips, loss=loss)
+    return reports
+
+
+def _layers(draw: Draw, loss: Layer) -> Cases:
+    X, clips = draw(NODES, FEATURES, BATCH), draw(NODES, FEATURES, FRAMES, BATCH)
+    over_time = nn.TimeConv(draw(FEATURES, 3, FEATURES), stride=2)
+
+    def convolution(learned: bool = False, kind: type = nn.GraphConv) -> Layer:
+        A = draw(K, NODES, NODES)
+        operators = nn.Learned(A, make_constraint("none")) if learned else nn.Fixed(A)
+        return kind(operators, draw(K, FEATURES, FILTERS), draw(FILTERS))
+
+    return {
+        "layer ReLU": (nn.ReLU(), X),
+        "layer Tanh": (nn.Tanh(), X),
+        "layer Flatten": (nn.Flatten(), X),
+        "layer Dense": (nn.Dense(draw(NODES, CLASSES), draw(CLASSES)), draw(NODES, BATCH)),
+        "layer GraphConv, fixed": (convolution(), X),
+        "layer GraphConv, learned": (convolution(learned=True), X),
+        "layer PlainConv": (convolution(True, nn.PlainConv), X),
+        "layer ARMAConv": (nn.ARMAConv([[(convolution(), convolution()) for _ in range(2)]]), X),
+        "layer Mean": (nn.Mean(), X),
+        "layer Max": (nn.Max(), X),
+        "layer EveryFrame": (nn.EveryFrame(convolution(learned=True)), clips),
+        "layer TimeConv": (over_time, clips),
+        "layer BatchNorm": (nn.BatchNorm(draw(FEATURES), draw(FEATURES)), clips),
+        "layer Residual": (nn.Residual(over_time, stride=2), clips),
+        "layer SoftmaxCrossEntropy": (loss, draw(CLASSES, BATCH)),
+    }
+
+
+def _sources(draw: Draw) -> Cases:
+    learned = nn.Learned(draw(K, NODES, NODES), make_constraint("orth+stc", GAMMA))
+    return {
+        "source Learned": (learned, None),
+        "source Differential": (nn.Differential(learned), None),
+        "source WithSelf": (nn.WithSelf(learned), None),
+        "source Powers": (nn.Learned(draw(1, NODES, NODES), nn.Powers(K)), None),
+    }
+
+
+def _constraints(draw: Draw, on_host: bool) -> Cases:
+    constraints = {name: make_constraint(name, GAMMA) for name in [*CONSTRAINTS, *COMPOSED]} | {
+        "stc, custom h": make_constraint("stc", h=_sigmoid, dh=_sigmoid_slope),
+        "log orth": Orthogonal(GAMMA, log=True),
+        "sinkhorn": Sinkhorn(iterations=5),
+    }
+    cases: Cases = {}
+    for name, constraint in constraints.items():
+        cases[f"constraint {name}"] = constraint, draw(K, NODES, NODES)
+        if on_host:
+            cases[f"jacobian {name}"] = ThroughJacobian(constraint), draw(K, NODES, NODES)
+    return cases
+
+
+def _sigmoid(t: Array) -> Array:
+    """A custom h: positive, increasing, and free of any library's functions."""
+    return 1 + t / (1 + t * t) ** 0.5
+
+
+def _sigmoid_slope(t: Array) -> Array:
+    return (1 + t * t) ** -1.5
+
+
+def _models(rng: np.random.Generator, X: Array, on_host: bool) -> dict[str, Layer]:
+    variants: dict[str, dict] = {name: {"operator": name} for name in CHOICES["operator"]}
+    variants["learned, two layers, differential"] = {"layers": 2, "differential": True}
+    variants["learned, self term, max"] = {"self_term": True, "readout": "max"}
+    if on_host:
+        variants["learned, jacobian"] = {"backward": "jacobian"}
+    chain = np.eye(NODES, k=1) + np.eye(NODES, k=-1)
+    models: dict[str, Layer] = {}
+    for name, settings in variants.items():
+        recipe = make_recipe(K=2, filters=FILTERS, gamma=GAMMA, **settings)
+        models[name] = build_network(recipe, NODES, FEATURES, CLASSES, chain, rng, X)
+        for key, p in models[name].params.items():
+            if key.endswith(".b"):
+                p += 0.5  # with so few filters, a whole layer of ReLUs could be dead
+    return models

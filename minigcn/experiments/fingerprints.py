@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from minigcn.actions.model import ActionModel
 from minigcn.errors import DataWarning
-from minigcn.models.actions import ActionModel
 from minigcn.models.recipes import Recipe
 from minigcn.parts import layers_in
 from minigcn.skeletons.clips import Dataset

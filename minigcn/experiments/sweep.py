@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from minigcn.actions.model import ActionModel
 from minigcn.errors import DataWarning, InputError
 from minigcn.experiments.fingerprints import behaviour, fingerprint
 from minigcn.experiments.folds import split
 from minigcn.experiments.workers import in_parallel
 from minigcn.files import write_text
-from minigcn.models.actions import ActionModel
 from minigcn.models.recipes import Recipe
 from minigcn.progress import counted
 from minigcn.skeletons import checks

@@ -14,10 +14,9 @@ from minigcn.errors import InputError
 from minigcn.models.inputs import Standardised, as_labels, as_samples, centre_and_scale
 from minigcn.models.networks import NETWORKS, Network, build_network, convolutions
 from minigcn.models.recipes import Recipe, make_recipe
-from minigcn.models.settings import NetworkSettings
 from minigcn.nn import WithSelf
 from minigcn.progress import counted
-from minigcn.skeletons.descriptors import FeatureSettings
+from minigcn.settings import FeatureSettings, NetworkSettings
 from minigcn.softmax import softmax
 from minigcn.training.loop import Trainer
 from minigcn.training.speed import slices

@@ -7,9 +7,7 @@ from minigcn.constraints.names import as_composition, step_names
 from minigcn.errors import InputError
 from minigcn.models.networks import NETWORKS
 from minigcn.models.operators import CONSTRAINED, OPERATORS, SOURCELESS
-from minigcn.models.settings import NetworkSettings
-from minigcn.skeletons.descriptors import FeatureSettings
-from minigcn.training.settings import TrainingSettings
+from minigcn.settings import FeatureSettings, NetworkSettings, TrainingSettings
 
 
 @dataclass(frozen=True)

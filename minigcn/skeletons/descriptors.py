@@ -1,13 +1,12 @@
-"""From a set of clips to the array that a network is given, and the settings for that."""
+"""From a set of clips to the array that a network is given."""
 
 import math
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from minigcn.errors import InputError
-from minigcn.settings import Settings, choice, number
+from minigcn.settings import FeatureSettings
 from minigcn.skeletons.clips import Dataset
 from minigcn.skeletons.features import centre, chunk, face_off, resample, similarity
 from minigcn.skeletons.layouts import Layout
@@ -17,21 +16,6 @@ from minigcn.skeletons.views import POSES, jitter, views, wobble
 JITTER_NUMBERS = (
     30_000_000  # positions over all copies: a large set needs few, and has room for few
 )
-
-
-@dataclass(frozen=True)
-class FeatureSettings(Settings):
-    normalisation: str = choice("face-off", "similarity", "procrustes")
-    chunks: int = number(6, 1, 64)
-    spread: float = number(3.0, 0, 100)  # the weight of how far a joint strays from its mean
-    views: str = choice("swap", "none", "mirror", "swap+mirror")
-    jitter: int = number(47, 0, 1000)  # jittered copies of the training set, which take turns
-    mirrored: float = number(0.15, 0, 1)  # their share that is mirrored
-    rotation: str = choice("full", "vertical", kw_only=True)  # how procrustes may turn a clip
-    time: str = choice("chunks", "frames", kw_only=True)  # as more features, or an axis of its own
-    velocity: float = number(0.0, 0, 100, kw_only=True)  # the weight of each joint's velocity
-    duration: bool = choice(False, True, kw_only=True)  # add the clip's length as a feature
-    window: int = number(0, 0, 10_000, kw_only=True)  # frames seen at once; 0 is a whole clip
 
 
 def affordable_copies(data: Dataset, settings: FeatureSettings) -> int:

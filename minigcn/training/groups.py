@@ -4,7 +4,7 @@ from minigcn import nn
 from minigcn.errors import InputError
 from minigcn.layer import Arrays, Layer
 from minigcn.parts import declared
-from minigcn.training.settings import TrainingSettings
+from minigcn.settings import TrainingSettings
 
 ROLES = ("weight", "bias", "operator")
 

@@ -11,11 +11,11 @@ from minigcn.constraints import annealed_gamma
 from minigcn.layer import Arrays, Layer
 from minigcn.nn.normalisation import free_statistics
 from minigcn.parts import annealed
+from minigcn.settings import TrainingSettings
 from minigcn.training.groups import learning_rates, make_optimiser
 from minigcn.training.records import Tally, require_sound
 from minigcn.training.regularisers import Outcome, sharpness_aware, with_decay
 from minigcn.training.schedules import batches, rate_schedule
-from minigcn.training.settings import TrainingSettings
 from minigcn.training.speed import in_slices
 
 

@@ -2,7 +2,7 @@
 
 from minigcn.arrays import Array, namespace
 from minigcn.errors import InputError
-from minigcn.training.settings import TrainingSettings
+from minigcn.settings import TrainingSettings
 
 MOST_LOSS = 1e4  # a guess among a thousand classes costs 7
 

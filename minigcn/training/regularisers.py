@@ -5,8 +5,8 @@ from collections.abc import Callable
 from minigcn.arrays import Array
 from minigcn.layer import Arrays, Layer
 from minigcn.nn.optimisers import uphill
+from minigcn.settings import TrainingSettings
 from minigcn.training.groups import with_roles
-from minigcn.training.settings import TrainingSettings
 
 Outcome = tuple[Array, Arrays, Array]  # the loss E, its gradients, and the logits
 Pass = Callable[[Array, Array], Outcome]  # from a batch X and its targets T

@@ -7,7 +7,7 @@ import numpy as np
 
 from minigcn import nn
 from minigcn.arrays import Array, beside, namespace
-from minigcn.training.settings import TrainingSettings
+from minigcn.settings import TrainingSettings
 
 
 def rate_schedule(settings: TrainingSettings) -> Callable[[int, float], float]:

@@ -11,7 +11,7 @@ import pytest
 
 from minigcn import check_gradients, make_constraint, nn
 from minigcn.errors import InputError
-from minigcn.models.checks import run_checks
+from minigcn.experiments.checks import run_checks
 
 
 class Scale:

@@ -16,7 +16,7 @@ import pytest
 import minigcn
 from minigcn import GCNClassifier, InputError
 from minigcn.arrays import to_device, to_numpy
-from minigcn.models.checks import run_checks
+from minigcn.experiments.checks import run_checks
 from minigcn.models.networks import build_network
 from minigcn.models.recipes import CHOICES, make_recipe
 from minigcn.training.loop import Trainer

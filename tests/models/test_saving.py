@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from minigcn import ActionModel, InputError, load_model, read_dataset, save_model
+from minigcn import ActionModel, InputError, load_model, read_dataset, save_model, saving
 from minigcn.files import written
-from minigcn.models import saving
 from minigcn.models.recipes import CHOICES
 
 RELEASED = Path(__file__).parent / "released"

@@ -8,9 +8,9 @@ import minigcn
 from minigcn import nn
 from minigcn.models.networks import Network
 from minigcn.models.recipes import make_recipe
+from minigcn.settings import TrainingSettings
 from minigcn.skeletons.descriptors import describe
 from minigcn.training.loop import Trainer
-from minigcn.training.settings import TrainingSettings
 
 NAMES = {"A_hat": "conv.A_hat", "W": "conv.W", "b": "conv.b", "V": "readout.W", "a": "readout.b"}
 

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from minigcn.actions.model import ActionModel
 from minigcn.arrays import Array, batch_last, beside, on_device_of, to_numpy
 from minigcn.errors import InputError
 from minigcn.layer import Arrays, Layer
-from minigcn.models.actions import ActionModel
 from minigcn.models.classifier import GCNClassifier
 from minigcn.models.inputs import as_labels
 from minigcn.models.networks import convolutions, rows_are_tied

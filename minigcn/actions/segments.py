@@ -18,7 +18,7 @@ from minigcn.skeletons.tracking import untangle
 from minigcn.skeletons.windows import Sliding
 
 if TYPE_CHECKING:
-    from minigcn.models.actions import ActionModel
+    from minigcn.actions.model import ActionModel
 
 BLOCK = 256  # frames that are classified at once, which bounds the memory used
 PATIENCE = 8  # frames in the shortest span, or a third of a window if that is less

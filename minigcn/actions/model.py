@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from minigcn.actions.novelty import Familiar, learn_familiar
+from minigcn.actions.segments import Segmenter, Span
 from minigcn.errors import InputError, some
 from minigcn.models.classifier import GCNClassifier
-from minigcn.models.novelty import Familiar, learn_familiar
 from minigcn.models.recipes import Recipe, make_recipe
-from minigcn.models.segments import Segmenter, Span
 from minigcn.skeletons import checks
 from minigcn.skeletons.clips import Dataset, require_labels
 from minigcn.skeletons.descriptors import FeatureSettings, affordable_copies, describe, template_for

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from minigcn.actions.model import ActionModel
+from minigcn.actions.packing import pack, unpack
 from minigcn.errors import InputError
 from minigcn.files import written
-from minigcn.models.actions import ActionModel
 from minigcn.models.classifier import GCNClassifier
-from minigcn.models.packing import pack, unpack
 
 FORMAT_VERSION = 2
 MOST_BYTES = 2**30  # unpacked

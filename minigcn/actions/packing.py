@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from minigcn.actions.model import ActionModel
+from minigcn.actions.novelty import Familiar, flatten
 from minigcn.arrays import beside, on_device_of, to_device, to_numpy
 from minigcn.errors import InputError
-from minigcn.models.actions import ActionModel
 from minigcn.models.classifier import GCNClassifier
 from minigcn.models.naming import is_built_in, named_recipes
 from minigcn.models.networks import require_affordable
-from minigcn.models.novelty import Familiar, flatten
 from minigcn.models.recipes import Recipe, make_recipe
 from minigcn.nn.normalisation import BatchNorm, batch_norms
 from minigcn.skeletons.clips import Clip, Dataset
