@@ -10,6 +10,7 @@ from typing import Any
 
 # An old path, and the present one. "module" is a whole module, and "module:name" is one name in it.
 MOVED = {
+    "cli.tables:write_csv": "tables.writing",
     "constraints.composition:make_constraint": "constraints.names",
     "constraints.composition:step_names": "constraints.names",
     "experiments.actions": "actions.model",
@@ -25,6 +26,10 @@ MOVED = {
     "models.saving": "saving",
     "models.segments": "actions.segments",
     "models.settings": "settings",
+    "skeletons.readers.files": "tables.opening",
+    "skeletons.readers.limits": "tables.limits",
+    "skeletons.readers.numbers": "tables.numbers",
+    "skeletons.readers.text": "tables.text",
     "training.settings": "settings",
 }
 

@@ -22,7 +22,7 @@ from minigcn.nn.normalisation import BatchNorm, batch_norms
 from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.layouts import Layout
 from minigcn.skeletons.profile import Profile, profile_of
-from minigcn.skeletons.readers.limits import LIMITS
+from minigcn.tables.limits import LIMITS
 
 About = dict[str, Any]
 

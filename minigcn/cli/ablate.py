@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from minigcn.cli import options
-from minigcn.cli.tables import markdown, write_csv
+from minigcn.cli.tables import markdown
 from minigcn.constraints.names import step_names
 from minigcn.errors import InputError
 from minigcn.experiments import ablation
@@ -15,6 +15,7 @@ from minigcn.experiments.statistics import Difference
 from minigcn.experiments.sweep import Run, sweep
 from minigcn.files import write_text
 from minigcn.skeletons.clips import Dataset
+from minigcn.tables.writing import write_csv
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

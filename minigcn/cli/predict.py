@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from minigcn.cli import options
-from minigcn.cli.tables import columns, percent, write_csv
+from minigcn.cli.tables import columns, percent
 from minigcn.errors import InputError
+from minigcn.tables.writing import write_csv
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

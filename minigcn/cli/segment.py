@@ -8,10 +8,11 @@ from typing import Any
 
 from minigcn.actions.segments import Span
 from minigcn.cli import options
-from minigcn.cli.tables import columns, write_csv
+from minigcn.cli.tables import columns
 from minigcn.errors import InputError
 from minigcn.files import as_json, writable_folder, write_text
 from minigcn.skeletons.clips import Dataset
+from minigcn.tables.writing import write_csv
 
 HEADER = ("clip", "start", "end", "label")
 FILES = ("segments.csv", "segments.json", "timeline.png")

@@ -1,14 +1,14 @@
-"""Tables for the terminal, for Markdown and for spreadsheets."""
+"""Tables for the terminal and for Markdown."""
 
-import csv
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from minigcn.files import written
+from minigcn.aliases import moved_from
 from minigcn.models.networks import NETWORKS
 from minigcn.models.operators import CONSTRAINED
 from minigcn.models.recipes import Recipe
+
+__getattr__ = moved_from(__name__)
 
 Rows = Sequence[Sequence[object]]
 
@@ -59,14 +59,3 @@ def markdown(rows: Rows) -> str:
     header, *body = _padded(rows)
     rule = ["-" * len(cell) for cell in header]
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body))
-
-
-def write_csv(path: Path, rows: Rows) -> None:
-    """UTF-8 with a BOM, which spreadsheets need. Text that they would run gets a leading quote."""
-
-    def inert(cell: object) -> object:
-        risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{cell}" if risky else cell
-
-    with written(path) as temporary, temporary.open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file).writerows(map(inert, row) for row in rows)

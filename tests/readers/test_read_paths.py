@@ -5,7 +5,8 @@ import unicodedata
 import pytest
 from recording_files import TABLE, pose_table, refusal, sbu_text, write
 
-from minigcn.skeletons.readers import limits, read_dataset
+from minigcn.skeletons.readers import read_dataset
+from minigcn.tables import limits
 
 CLIP = pose_table(["head_x", "head_y", "hand_x", "hand_y"], rows=2)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from minigcn.aliases import moved_from
 from minigcn.errors import brief, some
 from minigcn.skeletons import checks
 from minigcn.skeletons.clips import Clip, Dataset
@@ -12,11 +13,13 @@ from minigcn.skeletons.missing import fill_missing
 from minigcn.skeletons.readers.arrays import read_arrays
 from minigcn.skeletons.readers.bones import add_bones
 from minigcn.skeletons.readers.conventions import Conventions
-from minigcn.skeletons.readers.files import reading
 from minigcn.skeletons.readers.formats import read_file, read_folder
 from minigcn.skeletons.readers.joints import match_joints, merge
-from minigcn.skeletons.readers.limits import check_size
 from minigcn.skeletons.readers.sbu import recognise
+from minigcn.tables.limits import check_size
+from minigcn.tables.opening import reading
+
+__getattr__ = moved_from(__name__)
 
 __all__ = ["from_arrays", "match_joints", "read_dataset"]
 

@@ -8,8 +8,8 @@ import numpy as np
 from minigcn.errors import InputError
 from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.layouts import Layout
-from minigcn.skeletons.readers.limits import OUT_OF_RANGE, check_size, first_out_of_range
-from minigcn.skeletons.readers.text import as_text, snake_case
+from minigcn.tables.limits import OUT_OF_RANGE, check_size, first_out_of_range
+from minigcn.tables.text import as_text, snake_case
 
 
 def read_arrays(clips: Iterable[Any], labels: Any, groups: Any, joints: Any) -> Dataset:

@@ -7,9 +7,9 @@ from pathlib import Path
 from minigcn.errors import InputError, some
 from minigcn.skeletons.clips import Dataset
 from minigcn.skeletons.layouts import NAMED, Layout, two_people
-from minigcn.skeletons.readers.files import reading
 from minigcn.skeletons.readers.joints import is_numbered, match_joints
-from minigcn.skeletons.readers.text import read_lines, snake_case
+from minigcn.tables.opening import reading
+from minigcn.tables.text import read_lines, snake_case
 
 _HEADERS = (["from", "to"], ["source", "target"], ["parent", "child"])
 

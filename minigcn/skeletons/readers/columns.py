@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from minigcn.errors import InputError
-from minigcn.skeletons.readers.limits import check_size
-from minigcn.skeletons.readers.text import snake_case
+from minigcn.tables.limits import check_size
+from minigcn.tables.text import snake_case
 
 OTHERWISE = "For any other format, load the arrays yourself and pass them to minigcn.from_arrays"
 

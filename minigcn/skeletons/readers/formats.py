@@ -11,16 +11,16 @@ from minigcn.errors import InputError, some
 from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.readers.columns import OTHERWISE
 from minigcn.skeletons.readers.conventions import Conventions
-from minigcn.skeletons.readers.files import files_under, reading
 from minigcn.skeletons.readers.joints import merge
-from minigcn.skeletons.readers.limits import check_size
 from minigcn.skeletons.readers.npz import read_npz
 from minigcn.skeletons.readers.ntu import read_ntu
-from minigcn.skeletons.readers.numbers import count_numbers
 from minigcn.skeletons.readers.openpose import FRAME_FILE, read_openpose
 from minigcn.skeletons.readers.sbu import FILE_NAME, read_sbu, read_sbu_zip
 from minigcn.skeletons.readers.table import read_table
-from minigcn.skeletons.readers.text import read_rows, tidy
+from minigcn.tables.limits import check_size
+from minigcn.tables.numbers import count_numbers
+from minigcn.tables.opening import files_under, reading
+from minigcn.tables.text import read_rows, tidy
 
 Reader = Callable[..., Dataset]
 

@@ -17,8 +17,8 @@ from minigcn.errors import InputError, some
 from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.layouts import Layout
 from minigcn.skeletons.readers.columns import OTHERWISE
-from minigcn.skeletons.readers.limits import OUT_OF_RANGE, check_size, first_out_of_range
-from minigcn.skeletons.readers.text import as_text, snake_case, tidy
+from minigcn.tables.limits import OUT_OF_RANGE, check_size, first_out_of_range
+from minigcn.tables.text import as_text, snake_case, tidy
 
 _KEYS = ("frames", "labels", "groups", "clips", "joints")
 _LONGEST_NAME = 1000

@@ -13,10 +13,10 @@ from minigcn.errors import InputError
 from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.layouts import NTU, NTU_PERSON
 from minigcn.skeletons.missing import is_seen
-from minigcn.skeletons.readers.limits import check_size
-from minigcn.skeletons.readers.numbers import Coordinates
-from minigcn.skeletons.readers.text import Rows, read_lines, tidy
 from minigcn.skeletons.tracking import follow, main_people, side_by_side
+from minigcn.tables.limits import check_size
+from minigcn.tables.numbers import Numbers
+from minigcn.tables.text import Rows, read_lines, tidy
 
 _JOINTS = len(NTU_PERSON.joints)
 _NAME = re.compile(r"S\d{3}C\d{3}(?P<group>P\d{3})R\d{3}(?P<label>A\d{3})")
@@ -61,7 +61,7 @@ def _parse(rows: Rows, path: Path) -> tuple[int, list[dict[str, int]], np.ndarra
 
     length = count("frames")
     check_size(f"{path}, line {line}", frames=length)
-    values = Coordinates(path, "xyz", " ")
+    values = Numbers(path, "xyz", " ")
     bodies: list[dict[str, int]] = []  # by id, which has too many digits for a float
     for _ in range(length):
         bodies.append({})

@@ -15,10 +15,10 @@ from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.layouts import BODY25, Layout, two_people
 from minigcn.skeletons.readers.columns import OTHERWISE
 from minigcn.skeletons.readers.conventions import Conventions
-from minigcn.skeletons.readers.files import reading
-from minigcn.skeletons.readers.limits import OUT_OF_RANGE, check_size, first_out_of_range
-from minigcn.skeletons.readers.text import tidy
 from minigcn.skeletons.tracking import follow, main_people, side_by_side
+from minigcn.tables.limits import OUT_OF_RANGE, check_size, first_out_of_range
+from minigcn.tables.opening import reading
+from minigcn.tables.text import tidy
 
 FRAME_FILE = re.compile(r"(?P<video>.*?)[-_. ]?(?P<frame>\d+)(_keypoints)?\.json", re.IGNORECASE)
 PASSING = 0.2  # a second person seen in less than this share of the frames is not kept

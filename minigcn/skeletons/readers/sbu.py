@@ -15,10 +15,10 @@ from minigcn.errors import InputError
 from minigcn.skeletons import sbu
 from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.layouts import SBU
-from minigcn.skeletons.readers.files import is_hidden
-from minigcn.skeletons.readers.limits import check_size
-from minigcn.skeletons.readers.numbers import Coordinates, count_numbers, frame_number, to_number
-from minigcn.skeletons.readers.text import check_width, read_rows, tidy
+from minigcn.tables.limits import check_size
+from minigcn.tables.numbers import Numbers, count_numbers, frame_number, to_number
+from minigcn.tables.opening import is_hidden
+from minigcn.tables.text import check_width, read_rows, tidy
 
 FILE_NAME = "skeleton_pos.txt"
 FOLD_SIZES = (55, 52, 56, 54, 65)
@@ -61,7 +61,7 @@ def _clip(frames: np.ndarray, parts: tuple[str, ...], name: str) -> Clip:
 def _frames(file: IO[bytes], name: str) -> np.ndarray:
     """(frames, 30, 3) in camera space, in the order of the frame numbers."""
     delimiter, rows = read_rows(file, name, count_numbers, enough=4)
-    values = Coordinates(name, _COLUMNS, delimiter)
+    values = Numbers(name, _COLUMNS, delimiter)
     lines: dict[int, int] = {}  # by frame number
     for line, cells in rows:
         if not lines and to_number(cells[0]) is None and count_numbers(cells) < 4:

@@ -16,10 +16,10 @@ from minigcn.skeletons.missing import is_seen
 from minigcn.skeletons.readers.columns import count_coordinates, find_columns, natural_order
 from minigcn.skeletons.readers.conventions import Conventions
 from minigcn.skeletons.readers.headers import find_header
-from minigcn.skeletons.readers.limits import check_size
-from minigcn.skeletons.readers.numbers import Coordinates, frame_number, to_number
-from minigcn.skeletons.readers.text import check_width, read_rows, snake_case, tidy
 from minigcn.skeletons.tracking import follow, side_by_side
+from minigcn.tables.limits import check_size
+from minigcn.tables.numbers import Numbers, frame_number, to_number
+from minigcn.tables.text import check_width, read_rows, snake_case, tidy
 
 _HINT = "; rows of different clips need different names in a `clip` column"
 _WINDOW = ". For a label on every row, train with --window N (in Python, read with row_labels=True)"
@@ -43,7 +43,7 @@ def read_table(path: Path, conventions: Conventions) -> Dataset:
         line, header, rows = find_header(rows, path)
         columns = find_columns(header, f"{path}, line {line}")
         width = max(i for i, cell in enumerate(header, 1) if cell.strip())
-        values = Coordinates(path, [header[i].strip() for i in columns.coordinates], delimiter)
+        values = Numbers(path, [header[i].strip() for i in columns.coordinates], delimiter)
         for line, cells in rows:
             if cells == header:  # tables joined end to end
                 continue
@@ -88,7 +88,7 @@ def _place(
     found: dict[tuple[str, str], _Rows],
     tags: dict[str, str],
     line: int,
-    values: Coordinates,
+    values: Numbers,
     row_labels: bool,
     where: str,
 ) -> None:

@@ -1,4 +1,4 @@
-"""From cells of text to coordinates."""
+"""From cells of text to numbers."""
 
 import math
 import re
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from minigcn.errors import InputError
-from minigcn.skeletons.readers.limits import OUT_OF_RANGE, check_size, first_out_of_range
+from minigcn.tables.limits import OUT_OF_RANGE, check_size, first_out_of_range
 
 _MISSING = {"", "na", "n/a", "#n/a", "none", "null"}  # and NaN, which float() reads
 _THOUSANDS = re.compile(r"\s*-?[1-9]\d{0,2}[,.]\d{3}\s*")
@@ -29,12 +29,19 @@ def count_numbers(cells: Sequence[str]) -> int:
     return sum(value is not None and not math.isnan(value) for value in map(to_number, cells))
 
 
-class Coordinates:
-    """Collects a file's coordinates row by row, at four bytes each, and knows each row's line."""
+class Numbers:
+    """Collects a table's numbers row by row, and checks that their decimal marks are unambiguous.
 
-    def __init__(self, name: object, columns: Sequence[str], delimiter: str) -> None:
+    `append` each row's line number and its cells, one for each of `columns`, and then `finish`.
+    `kind` is "f" for float32 or "d" for float64. `name` is the file's, for messages.
+    """
+
+    def __init__(
+        self, name: object, columns: Sequence[str], delimiter: str, kind: str = "f"
+    ) -> None:
         self.name, self.columns = name, columns
-        self.values, self.lines = array("f"), array("q")
+        self.values: array[float] = array(kind)
+        self.lines = array("q")
         self.marks: dict[str, tuple[int, str]] = {}  # the first line and cell with each of . and ,
         self.comma_is_decimal = delimiter == ";"  # elsewhere, 1,234 might be 1234
         self.grouped = True  # whether every mark so far could be a thousands separator
@@ -70,7 +77,7 @@ class Coordinates:
         return value
 
     def finish(self) -> np.ndarray:
-        """(rows, columns) float32, with NaN for empty cells."""
+        """(rows, columns), with NaN for empty cells."""
         if len(self.marks) == 2:
             (early, one), (late, other) = sorted(self.marks.values())
             raise InputError(
@@ -83,7 +90,7 @@ class Coordinates:
                 f"{self.name}, line {line}: the comma in {cell!r} could mark decimals or "
                 "thousands; use decimal points, and no thousands separators"
             )
-        values = np.frombuffer(self.values, np.float32).reshape(-1, len(self.columns))
+        values = np.frombuffer(self.values, self.values.typecode).reshape(-1, len(self.columns))
         if self.grouped and self.bare and self.marks and _two_scales(values):
             ((line, cell),) = self.marks.values()
             raise InputError(
@@ -95,6 +102,9 @@ class Coordinates:
             line, column = self.lines[wrong[0]], self.columns[wrong[1]]
             raise InputError(f"{self.name}, line {line}: {column} {OUT_OF_RANGE}")
         return values
+
+
+Coordinates = Numbers  # its name in earlier releases
 
 
 def _two_scales(values: np.ndarray) -> bool:

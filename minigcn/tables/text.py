@@ -11,7 +11,7 @@ from typing import IO
 import numpy as np
 
 from minigcn.errors import InputError
-from minigcn.skeletons.readers.limits import LIMITS, check_size
+from minigcn.tables.limits import LIMITS, check_size
 
 Rows = Iterator[tuple[int, list[str]]]  # each row's line number, and its cells
 
@@ -46,10 +46,11 @@ def read_rows(
             delimiter, best = max(counts.items(), key=lambda item: item[1])
         if best >= 12:  # more than any title has
             break
-    return delimiter, _split(chain(first, lines), delimiter, name)
+    return delimiter, split_lines(chain(first, lines), delimiter, name)
 
 
-def _split(lines: Iterator[str], delimiter: str, name: object) -> Rows:
+def split_lines(lines: Iterator[str], delimiter: str, name: object) -> Rows:
+    """The rows that are not empty, each with the number of its line."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     number = 1
     try:
