@@ -6,10 +6,11 @@ import pytest
 from minigcn import ActionModel, InputError
 from minigcn.models.recipes import make_recipe
 from minigcn.skeletons.clips import Clip, Dataset
-from minigcn.skeletons.descriptors import describe
-from minigcn.skeletons.features import chunk, face_off, similarity, turn
+from minigcn.skeletons.descriptors import describe, template_for
+from minigcn.skeletons.features import centre, chunk, face_off, resample, similarity, turn
 from minigcn.skeletons.layouts import SBU, Layout
-from minigcn.skeletons.views import jitter, views
+from minigcn.skeletons.procrustes import align
+from minigcn.skeletons.views import jitter, views, wobble
 
 
 def moved(data, change):
@@ -66,6 +67,70 @@ def test_the_papers_features_are_twelve_chunk_means(clips):
     assert X.shape == (1, 80, 1, 30, 12)
     expected = chunk(similarity(clips.clips[7].frames, SBU), 4)
     np.testing.assert_allclose(X[0, 7, 0], expected, atol=1e-4)
+
+
+def plain_features(frames, recipe, copies, rng, template):
+    """One clip's (1 + copies, views, n, s, ...), as the definitions have it."""
+    count = {5: 15, 6: 12}[recipe.chunks]
+
+    def vary(x):
+        return jitter(x, SBU, count, copies, rng, recipe.mirrored)
+
+    if recipe.normalisation == "similarity":
+        poses = np.stack([vary(similarity(x, SBU)) for x in views(frames, SBU, recipe.views)], 1)
+    else:
+        poses = np.stack(views(vary(centre(frames)), SBU, recipe.views), axis=1)
+        if template is None:
+            poses = face_off(poses, SBU)
+        else:
+            poses = wobble(align(poses, template, recipe.rotation), rng)
+    velocity = recipe.velocity * count * np.gradient(poses, axis=2)
+    if recipe.time == "frames":
+        away = recipe.spread * (poses - poses.mean(axis=2, keepdims=True))
+        tracks = np.concatenate([poses, velocity, away], axis=-1)
+        X = np.moveaxis(resample(tracks, np.linspace(0, count, recipe.chunks + 1)), 2, -1)
+    else:
+        means = [chunk(track, recipe.chunks) for track in (poses, velocity)]
+        X = np.concatenate([*means, recipe.spread * poses.std(axis=2)], axis=-1)
+    duration = np.log(len(frames) / 20) * poses[0].std()
+    return np.concatenate([X, np.full_like(X[:, :, :, :1], duration)], axis=3)
+
+
+@pytest.mark.parametrize("copies", [0, 3])
+@pytest.mark.parametrize("normalisation", ["face-off", "similarity", "procrustes"])
+@pytest.mark.parametrize("name, chunks", [("default", 6), ("deep", 5)])
+def test_blocks_of_clips_give_what_one_clip_at_a_time_gives(
+    clips, monkeypatch, name, chunks, normalisation, copies
+):
+    monkeypatch.setattr("minigcn.skeletons.descriptors.BLOCK_NUMBERS", 10_000)
+    data = replace(clips, clips=clips.clips[:7])
+    settings = {"normalisation": normalisation, "chunks": chunks, "mirrored": 0.5}
+    recipe = make_recipe(name, velocity=0.5, duration=True, **settings)
+    rng, template = np.random.default_rng(0), template_for(data, recipe)
+    expected = [plain_features(clip.frames, recipe, copies, rng, template) for clip in data.clips]
+    X = describe(data, recipe, copies, usual_length=20)
+    np.testing.assert_allclose(X, np.stack(expected, axis=1), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "name, released",
+    [
+        ("default", [0.16596, -0.62456, -0.24174, -0.66651, 1.05815]),
+        ("deep", [1.80252, 0.44992, 1.74057, 0.63833, 1.11839]),
+    ],
+)
+def test_a_seed_gives_the_jitter_that_it_gave_in_version_0_3(name, released):
+    frames = np.sin(np.arange(3 * 9 * 30 * 3) ** 2.0).reshape(3, 9, 30, 3).astype(np.float32)
+    data = Dataset("synthetic", SBU, tuple(Clip("", x) for x in frames))
+    X = describe(data, make_recipe(name, mirrored=0.5), copies=4)
+    np.testing.assert_allclose(X[:, 2, 1, 7].reshape(5, -1)[:, 0], released, atol=1e-4)
+
+
+def test_small_movements_survive_far_from_the_origin(clips):
+    far = moved(replace(clips, clips=clips.clips[:3]), lambda frames: frames + np.float32(4096))
+    near = moved(far, lambda frames: frames - np.float32(4096))
+    recipe = make_recipe()
+    np.testing.assert_allclose(describe(far, recipe), describe(near, recipe), atol=1e-5)
 
 
 def test_a_prediction_does_not_depend_on_who_is_called_a(clips):

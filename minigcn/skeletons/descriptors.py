@@ -1,33 +1,57 @@
-"""From a set of clips to the array that a network is given."""
+"""From a set of clips to the array that a network is given.
+
+Clips differ in length, so each is first resampled to the same number of poses. After that, a whole
+block of clips goes through every step at once.
+"""
 
 import math
-from functools import partial
 
 import numpy as np
 
 from minigcn.errors import InputError
 from minigcn.settings import FeatureSettings
 from minigcn.skeletons.clips import Dataset
-from minigcn.skeletons.features import centre, chunk, face_off, resample, similarity
+from minigcn.skeletons.features import chunk, even_weights, face_off, flat, similarity
 from minigcn.skeletons.layouts import Layout
 from minigcn.skeletons.procrustes import align, learn_template
-from minigcn.skeletons.views import POSES, jitter, views, wobble
-
-JITTER_NUMBERS = (
-    30_000_000  # positions over all copies: a large set needs few, and has room for few
+from minigcn.skeletons.views import (
+    POSES,
+    TEMPO,
+    apply_jitter,
+    apply_wobble,
+    draw_jitter,
+    draw_wobble,
+    view_orders,
+    views,
 )
+
+JITTER_NUMBERS = 30_000_000  # in all copies together: a large set needs few, and has room for few
+BLOCK_NUMBERS = 150_000  # in the poses of one block, which bounds the memory that the steps need
 
 
 def affordable_copies(data: Dataset, settings: FeatureSettings) -> int:
-    """As many jittered copies as the settings ask for and memory allows."""
-    pose = data.clips[0].frames[0]
-    count = len(views(pose, data.layout, settings.views))
-    one_copy = len(data.clips) * count * pose.size * (settings.chunks + 1)
+    """As many jittered copies of `data` as the `settings` ask for and memory allows.
+
+    Examples
+    --------
+    >>> from minigcn import make_interactions
+    >>> affordable_copies(make_interactions(), FeatureSettings(jitter=5))
+    5
+    """
+    count = len(view_orders(data.layout, settings.views))
+    one_copy = len(data.clips) * count * data.clips[0].frames[0].size * (settings.chunks + 1)
     return min(settings.jitter, JITTER_NUMBERS // one_copy)
 
 
 def template_for(data: Dataset, settings: FeatureSettings) -> np.ndarray | None:
-    """What the normalisation learns from training clips. Only procrustes learns anything."""
+    """The pose (n, d) that procrustes learns from `data`, or None for another normalisation.
+
+    Examples
+    --------
+    >>> from minigcn import make_interactions
+    >>> template_for(make_interactions(), FeatureSettings(normalisation="procrustes")).shape
+    (30, 3)
+    """
     if settings.normalisation != "procrustes":
         return None
     return learn_template([clip.frames for clip in data.clips], settings.rotation)
@@ -41,63 +65,137 @@ def describe(
     template: np.ndarray | None = None,
     usual_length: int | None = None,
 ) -> np.ndarray:
-    """Node features (1 + copies, clips, views, n, s), and a last axis of frames if those are kept.
+    """The features of every joint of every clip.
 
-    The first copy is the clips as they are. Without a `template`, it is learned from `data`,
-    and so is the `usual_length` against which a duration is measured.
+    Parameters
+    ----------
+    data : Dataset
+    recipe : FeatureSettings
+        A whole `Recipe` will do.
+    copies : int, default 0
+        The number of jittered copies. They follow the clips as they are.
+    rng : numpy.random.Generator, optional
+        Draws the jitter. The default has seed 0.
+    template : (n, d) array, optional
+        The pose that procrustes turns each clip onto. By default it is learned from `data`.
+    usual_length : int, optional
+        The frames against which a duration is measured. By default, the median of `data`.
+
+    Returns
+    -------
+    (1 + copies, clips, views, n, s) array of float32
+        With `time="frames"`, it has one more axis, of `chunks` frames.
+
+    Examples
+    --------
+    >>> from minigcn import make_interactions
+    >>> data = make_interactions()
+    >>> X = describe(data, FeatureSettings(chunks=4, spread=0), copies=2)
+    >>> X.shape == (3, len(data.clips), 2, 30, 12)
+    True
     """
     if not data.clips:
         raise InputError(f"{data.name} has no clips")
     rng = rng or np.random.default_rng(0)
     template = template_for(data, recipe) if template is None else template
-    usual = usual_length or np.median([len(clip.frames) for clip in data.clips])
-    for i, clip in enumerate(data.clips):
-        poses = _poses(clip.frames, data.layout, recipe, copies, rng, template)
-        X = _node_features(poses, recipe)
-        if recipe.duration:  # times the pose's size, so that it keeps its weight in any units
-            length = np.log(len(clip.frames) / usual) * poses[0].std()
-            X = np.concatenate([X, np.full_like(X[:, :, :, :1], length)], axis=3)
-        if i == 0:
-            features = np.empty((len(X), len(data.clips), *X.shape[1:]), dtype=np.float32)
-        features[:, i] = X
+    clips = [clip.frames for clip in data.clips]
+    lengths = np.array([len(frames) for frames in clips])
+    durations = np.log(lengths / (usual_length or np.median(lengths)))
+    count = len(view_orders(data.layout, recipe.views))
+    size = 1 + BLOCK_NUMBERS // ((1 + copies) * count * _length(recipe) * clips[0][0].size)
+    for start in range(0, len(clips), size):
+        block = slice(start, start + size)
+        poses = _poses(clips[block], data.layout, recipe, copies, rng, template)
+        X = _by_frame(poses, recipe) if recipe.time == "frames" else _by_chunk(poses, recipe)
+        if recipe.duration:  # times the poses' size, so that it keeps its weight in any units
+            extra = np.empty_like(X[:, :, :, :, :1])
+            extra.T[...] = durations[block] * poses[:, 0].std(axis=(1, 2, 3, 4))
+            X = np.concatenate([X, extra], axis=4)
+        if start == 0:
+            features = np.empty((1 + copies, len(clips), *X.shape[2:]), dtype=np.float32)
+        features[:, block] = X.swapaxes(0, 1)
     return features
 
 
+def _length(settings: FeatureSettings) -> int:
+    """The number of poses that every clip is resampled to. Each chunk gets whole poses."""
+    return settings.chunks * math.ceil(POSES / settings.chunks)
+
+
 def _poses(
-    frames: np.ndarray,
+    clips: list[np.ndarray],
     layout: Layout,
     settings: FeatureSettings,
     copies: int,
     rng: np.random.Generator,
     template: np.ndarray | None,
 ) -> np.ndarray:
-    """One clip, normalised, as (1 + copies, views, poses, n, d)."""
-    poses = settings.chunks * math.ceil(POSES / settings.chunks)  # so each chunk is whole poses
-    vary = partial(
-        jitter, layout=layout, poses=poses, copies=copies, rng=rng, mirrored=settings.mirrored
-    )
-    if settings.window:  # warping time would move the middle frame, whose label a window has
-        vary = partial(vary, tempo=0.0)
-    if settings.normalisation == "similarity":  # it reads the first recorded frame
-        seen = views(frames, layout, settings.views)
-        return np.stack([vary(similarity(view, layout)) for view in seen], axis=1)
-    varied = np.stack(views(vary(centre(frames)), layout, settings.views), axis=1)
+    """Some clips, jittered and normalised, as (clips, 1 + copies, views, poses, n, d)."""
+    (n, d), length = clips[0].shape[1:], _length(settings)
+    count = len(view_orders(layout, settings.views))
+    by_first_frame = settings.normalisation == "similarity"
+    if by_first_frame:  # that must come before resampling, so each view becomes a clip of its own
+        clips = [similarity(x, layout) for one in clips for x in views(one, layout, settings.views)]
+    else:  # far from the origin, float32 would round small movements away
+        origins = np.tile([frames[0, 0] for frames in clips], n)
+        clips = [(flat(x) - o).reshape(x.shape) for x, o in zip(clips, origins, strict=True)]
+
+    jitters, wobbles = [], []
+    tempo = 0.0 if settings.window else TEMPO  # a warp would move the frame that gives the label
+    for _ in clips if copies else ():
+        jitters.append(draw_jitter(rng, layout, d, copies, settings.mirrored, tempo))
+        if template is not None and not by_first_frame:
+            wobbles.append(draw_wobble(rng, d, copies, count))
+    if copies:
+        poses = apply_jitter(clips, layout, length, jitters)
+    else:
+        poses = np.array([even_weights(len(x), length, x.dtype) @ flat(x) for x in clips])
+        poses = poses.reshape(len(clips), 1, length, n, d)
+
+    if by_first_frame:
+        return poses.reshape(-1, count, *poses.shape[1:]).swapaxes(1, 2)
+    poses = np.stack(views(poses, layout, settings.views), axis=2)
     if template is None:
-        return face_off(varied, layout)
-    return wobble(align(varied, template, settings.rotation), rng)
+        return face_off(poses, layout)
+    poses = align(poses, template, settings.rotation)
+    return apply_wobble(poses, wobbles) if copies else poses
 
 
-def _node_features(poses: np.ndarray, settings: FeatureSettings) -> np.ndarray:
-    """(..., poses, n, d) to (..., n, s), or to (..., n, s, chunks) if time keeps its axis."""
-    count, tracks = poses.shape[-3], [poses]
-    if settings.velocity:  # per whole clip, so that it does not depend on the number of poses
-        tracks.append(settings.velocity * count * np.gradient(poses, axis=-3))
-    if settings.time == "frames":
-        if settings.spread:
-            tracks.append(settings.spread * (poses - poses.mean(axis=-3, keepdims=True)))
-        spans = np.linspace(0, count, settings.chunks + 1)
-        return np.moveaxis(resample(np.concatenate(tracks, axis=-1), spans), -3, -1)
-    features = [chunk(track, settings.chunks) for track in tracks]
-    if settings.spread:  # a mean hides a quick punch, but the spread over time shows it
-        features.append(settings.spread * poses.std(axis=-3))
+def _by_chunk(poses: np.ndarray, settings: FeatureSettings) -> np.ndarray:
+    """(..., T, n, d) to (..., n, s): positions in each chunk, then velocities, then the spread."""
+    *clips, T, n, d = poses.shape
+    features = [chunk(poses, settings.chunks)]
+    if settings.velocity:
+        velocities = _velocity(T, settings).astype(poses.dtype) @ flat(poses)
+        features.append(chunk(velocities.reshape(poses.shape), settings.chunks))
+    if settings.spread:  # a mean hides a quick punch, but the deviation over time shows it
+        away = _from_mean(T).astype(poses.dtype) @ flat(poses)
+        variance = np.einsum("...ti,...ti->...i", away, away) / T
+        features.append(settings.spread * np.sqrt(variance).reshape(*clips, n, d))
     return np.concatenate(features, axis=-1)
+
+
+def _by_frame(poses: np.ndarray, settings: FeatureSettings) -> np.ndarray:
+    """(..., T, n, d) to (..., n, s, chunks): the position, velocity and distance from the mean.
+
+    Each of the three is a (T, T) matrix times the poses, so each takes one product.
+    """
+    *clips, T, n, d = poses.shape
+    tracks = [np.eye(T)]
+    if settings.velocity:
+        tracks.append(_velocity(T, settings))
+    if settings.spread:
+        tracks.append(settings.spread * _from_mean(T))
+    weights = (even_weights(T, settings.chunks, poses.dtype) @ tracks).astype(poses.dtype)
+    found = [(flat(poses).mT @ W.T.copy()).reshape(*clips, n, d, -1) for W in weights]
+    return np.concatenate(found, axis=-2)
+
+
+def _velocity(T: int, settings: FeatureSettings) -> np.ndarray:
+    """(T, T): from positions to velocities. Time is in whole clips, so T does not change them."""
+    return settings.velocity * T * np.asarray(np.gradient(np.eye(T), axis=0))
+
+
+def _from_mean(T: int) -> np.ndarray:
+    """(T, T): from positions to their distances from the mean over time."""
+    return np.eye(T) - 1 / T

@@ -1,4 +1,11 @@
-"""From a clip of any length to the paper's node descriptors: normalise it, then chunk it."""
+"""From a clip of any length to the paper's node descriptors: normalise it, then chunk it.
+
+A clip is an array (T, n, d) of T frames, n joints and d axes. Any axes before those count clips,
+so one call handles many. NumPy is slow along an axis as short as d, and fast at matrix products,
+which is why the means, turns and shifts below are written as products or over whole frames.
+"""
+
+from functools import lru_cache
 
 import numpy as np
 
@@ -6,53 +13,176 @@ from minigcn.errors import InputError
 from minigcn.skeletons.layouts import Layout
 
 
-def resample(frames: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """(..., T, n, d) to (..., M, n, d): the mean pose between each two of (..., M + 1) times.
+def time_weights(T: int, edges: np.ndarray) -> np.ndarray:
+    """How much each of T frames counts towards the mean between each two times.
 
     Frame t lasts from time t to t + 1, and counts towards a span by how much of it falls there.
+
+    Parameters
+    ----------
+    T : int
+        The number of frames.
+    edges : (..., M + 1) array
+        Rising times from 0 to T.
+
+    Returns
+    -------
+    (..., M, T) array, each of whose rows sums to 1.
+
+    Examples
+    --------
+    >>> time_weights(3, np.array([0, 2, 2.5]))
+    array([[0.5, 0.5, 0. ],
+           [0. , 0. , 1. ]])
     """
-    T, n, d = frames.shape[-3:]
-    t, start, end = np.arange(T), edges[..., :-1, None], edges[..., 1:, None]
-    shared = np.maximum(np.minimum(t + 1, end) - np.maximum(t, start), 0)  # (..., M, T)
-    weights = (shared / shared.sum(axis=-1, keepdims=True)).astype(np.result_type(frames, "f4"))
-    means = weights @ frames.reshape(*frames.shape[:-2], n * d)
-    return means.reshape(*means.shape[:-1], n, d)
+    past = edges[..., None] - np.arange(T, dtype=edges.dtype)
+    past.clip(0, 1, out=past)  # how much of each frame lies before each edge
+    shared = past[..., 1:, :] - past[..., :-1, :]
+    shared /= (shared @ np.ones(T, shared.dtype))[..., None]
+    return shared
+
+
+@lru_cache(maxsize=256)  # many clips of a set have the same length
+def even_weights(T: int, spans: int, dtype: np.dtype) -> np.ndarray:
+    """(spans, T): the `time_weights` of equal spans. The array is shared, and so read-only."""
+    weights = time_weights(T, np.linspace(0, T, spans + 1)).astype(np.result_type(dtype, "f4"))
+    weights.flags.writeable = False
+    return weights
+
+
+def resample(frames: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The mean pose between each two times.
+
+    Parameters
+    ----------
+    frames : (..., T, n, d) array
+    edges : (..., M + 1) array
+        Rising times from 0 to T.
+
+    Returns
+    -------
+    (..., M, n, d) array
+
+    Examples
+    --------
+    >>> resample(np.array([0.0, 2.0, 8.0]).reshape(3, 1, 1), np.array([0, 2, 3])).ravel()
+    array([1., 8.])
+    """
+    weights = time_weights(frames.shape[-3], edges.astype(np.result_type(frames, "f4")))
+    means = weights @ flat(frames)
+    return means.reshape(*means.shape[:-1], *frames.shape[-2:])
 
 
 def chunk(frames: np.ndarray, chunks: int) -> np.ndarray:
-    """(..., T, n, d) to (..., n, chunks × d): each joint's mean position in equal spans of time.
+    """Each joint's mean position in equal spans of time.
 
     Any T works, fewer frames than chunks too, and repeating every frame changes nothing.
+
+    Parameters
+    ----------
+    frames : (..., T, n, d) array
+    chunks : int
+        The number of spans.
+
+    Returns
+    -------
+    (..., n, chunks × d) array
+
+    Examples
+    --------
+    >>> chunk(np.array([0.0, 2.0, 4.0, 8.0]).reshape(4, 1, 1), 2)
+    array([[1., 6.]])
     """
-    T = frames.shape[-3]
+    *clips, T, n, d = frames.shape
     if T < 1 or chunks < 1:
         raise InputError(f"need at least one frame and one chunk, got {T} and {chunks}")
-    means = resample(frames, np.linspace(0, T, chunks + 1))
-    return np.concatenate(np.moveaxis(means, -3, 0), axis=-1)
+    means = even_weights(T, chunks, frames.dtype) @ flat(frames)
+    return means.reshape(*clips, chunks, n, d).swapaxes(-3, -2).reshape(*clips, n, chunks * d)
+
+
+def flat(frames: np.ndarray) -> np.ndarray:
+    """(..., T, n, d) as (..., T, n × d): each frame is one row of numbers."""
+    return frames.reshape(*frames.shape[:-2], frames.shape[-2] * frames.shape[-1])
+
+
+def mean_pose(frames: np.ndarray) -> np.ndarray:
+    """(..., T, n, d) to (..., n, d): each joint's mean position."""
+    return chunk(frames, 1)
+
+
+def middle(frames: np.ndarray) -> np.ndarray:
+    """(..., T, n, d) to (..., d): the mean position over all frames and joints."""
+    pose = mean_pose(frames)
+    return np.full(pose.shape[-2], 1 / pose.shape[-2], pose.dtype) @ pose
+
+
+def shift(frames: np.ndarray, by: np.ndarray) -> np.ndarray:
+    """(..., T, n, d), with the vector `by` (..., d) added to every position."""
+    return (flat(frames) + np.tile(by[..., None, :], frames.shape[-2])).reshape(frames.shape)
+
+
+def transform(frames: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """(..., T, n, d), with every position p replaced by p @ `matrix` (..., d, d)."""
+    *clips, T, n, d = frames.shape
+    return (frames.reshape(*clips, T * n, d) @ matrix).reshape(frames.shape)
 
 
 def centre(frames: np.ndarray) -> np.ndarray:
-    """(..., T, n, d): the clip with its mean position at the origin."""
-    return frames - frames.mean(axis=-3, keepdims=True).mean(axis=-2, keepdims=True)
+    """The clip (..., T, n, d), with its mean position at the origin.
+
+    Examples
+    --------
+    >>> centre(np.array([[[1.0, 5.0], [3.0, 5.0]]]))
+    array([[[-1.,  0.],
+            [ 1.,  0.]]])
+    """
+    return shift(frames, -middle(frames))
+
+
+def about_vertical(angle: np.ndarray) -> np.ndarray:
+    """(..., 3, 3): the rotation about the y axis that takes direction `angle` (...) to x."""
+    c, s, zero = np.cos(angle), np.sin(angle), np.zeros_like(angle)
+    rotation = np.stack([c, zero, -s, zero, zero + 1, zero, s, zero, c], axis=-1)
+    return rotation.reshape(*np.shape(angle), 3, 3)
 
 
 def turn(frames: np.ndarray, angle: np.ndarray) -> np.ndarray:
-    """(..., T, n, 3), turned about the vertical y axis: direction `angle` (...) becomes x."""
-    c, s, zero = np.cos(angle), np.sin(angle), np.zeros_like(angle)
-    rotation = np.stack([c, zero, -s, zero, zero + 1, zero, s, zero, c], axis=-1)
-    points = frames.reshape(*frames.shape[:-3], -1, 3)
-    return (points @ rotation.reshape(*np.shape(angle), 3, 3)).reshape(frames.shape)
+    """The clip (..., T, n, 3), turned about the vertical y axis: direction `angle` (...) becomes x.
+
+    Examples
+    --------
+    >>> turn(np.array([[[0.0, 2.0, 1.0]]]), np.array(np.pi / 2)).round(6)
+    array([[[1., 2., 0.]]])
+    """
+    return transform(frames, about_vertical(angle))
 
 
 def face_off(frames: np.ndarray, layout: Layout) -> np.ndarray:
-    """(..., T, n, d): centred and, with two people, turned so that B stands along +x from A.
+    """Centre a clip and, with two people, turn it so that B stands along +x from A.
 
     Where the camera stood, and who stood on which side, then no longer matter.
+
+    Parameters
+    ----------
+    frames : (..., T, n, d) array
+    layout : Layout
+        Says which joints are whose.
+
+    Returns
+    -------
+    (..., T, n, d) array
+
+    Examples
+    --------
+    >>> face_off(np.array([[[4.0, 2.0], [2.0, 0.0]]]), Layout(("a_head", "b_head")))
+    array([[[-1.,  1.],
+            [ 1., -1.]]])
     """
     frames = centre(frames)
     if len(people := layout.people()) == 1:
         return frames
-    a, b = (frames[..., person, :].mean(axis=-3).mean(axis=-2) for person in people)
+    pose = mean_pose(frames)
+    a, b = (pose[..., person, :].mean(axis=-2) for person in people)
     if frames.shape[-1] == 3:
         return turn(frames, np.arctan2((b - a)[..., 2], (b - a)[..., 0]))
     frames[..., 0] *= np.where(b[..., 0] < a[..., 0], -1, 1)[..., None, None]  # seen from behind
@@ -60,10 +190,28 @@ def face_off(frames: np.ndarray, layout: Layout) -> np.ndarray:
 
 
 def similarity(frames: np.ndarray, layout: Layout) -> np.ndarray:
-    """(T, n, d): one shift, rotation and scale for the clip, set by the first person's first pose.
+    """One shift, rotation and scale for the clip, set by the first person's first pose.
 
     Their shoulder midpoint goes to the origin, their shoulders along x with width 1, and their
     torso along y.
+
+    Parameters
+    ----------
+    frames : (T, n, d) array
+    layout : Layout
+        It must name both shoulders, and the torso or both hips.
+
+    Returns
+    -------
+    (T, n, d) array
+
+    Examples
+    --------
+    >>> layout = Layout(("left_shoulder", "right_shoulder", "torso"))
+    >>> similarity(np.array([[[1.0, 5.0], [3.0, 5.0], [2.0, 1.0]]]), layout)[0]
+    array([[-0.5,  0. ],
+           [ 0.5,  0. ],
+           [ 0. , -2. ]])
     """
     index = {name.removeprefix("a_"): i for i, name in enumerate(layout.joints)}
     below = [index[name] for name in ("torso",) if name in index] or [
