@@ -1,16 +1,15 @@
 """A plain function, or a model with its loss, as one layer. The checker then knows only layers."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
 from minigcn.arrays import Array, to_numpy
 from minigcn.errors import InputError
+from minigcn.gradcheck.nests import Nest, items, leaves, mapped, matched
 from minigcn.layer import Arrays, Layer
-from minigcn.parts import converted
+from minigcn.parts import is_array
 
 Function = Callable[[Array], Array]
 
@@ -31,27 +30,21 @@ def as_layer(subject: Any, x: Array, loss: Layer | None, gradient: Function | No
     return subject if loss is None else WithLoss(subject, loss)
 
 
-class WithInput:
-    """A layer whose input is held as it is, so that only its parameters are checked."""
-
-    def __init__(self, layer: Layer, x: Array) -> None:
-        self.layer, self.x, self.params, self.backward = layer, x, layer.params, layer.backward
-
-    def forward(self, _: None) -> tuple[Array, Any]:
-        return self.layer.forward(deepcopy(self.x))
-
-
-def takes_indices(layer: Layer, x: Array) -> bool:
-    """Whether x is whole numbers for which the layer claims no gradient, as in an embedding."""
-    try:
-        if not (to_numpy(x).dtype.kind in "biu" and layer.params):
-            return False
-        y, cache = (copy := converted(layer, deepcopy) or layer).forward(deepcopy(x))
-    except Exception:  # whatever is wrong, the check itself will meet it and say so
-        return False
-    with suppress(Exception):
-        return not np.any(to_numpy(copy.backward(y * y + 1, cache)[0]))
-    return True
+def as_input(x: Any) -> Nest:
+    """x, with a number, a plain list of numbers or a data frame turned into an array."""
+    if isinstance(x, tuple | list) and not hasattr(x, "_fields"):
+        plain = all(np.isscalar(leaf) for leaf in leaves(x, "").values())
+    else:
+        plain = np.isscalar(x) or isinstance(x, range) or hasattr(x, "__array__")
+    if plain or is_array(x):
+        x = x if is_array(x) else np.asarray(x)
+        values = to_numpy(x)
+        if values.dtype.kind not in "biuf" or not values.size or not np.isfinite(values).all():
+            raise InputError(
+                "x must be a non-empty array of finite real numbers, a tuple, list, dict or "
+                "dataclass that holds arrays, or None"
+            )
+    return x
 
 
 class WithGradient:
@@ -61,19 +54,25 @@ class WithGradient:
         self.f, self.df = f, df
         self.params: Arrays = {}
 
-    def forward(self, x: Array) -> tuple[Array, Array]:
+    def forward(self, x: Nest) -> tuple[Array, Nest]:
         return self.f(x), x
 
-    def backward(self, dy: Array, x: Array) -> tuple[Array, Arrays]:
-        claimed = self.df(x)
-        if claimed is None:
-            return None, {}
-        claimed, dy = to_numpy(claimed), to_numpy(dy)
-        if claimed.shape == dy.shape + x.shape:  # a Jacobian; for a scalar f, the gradient
-            return np.tensordot(dy, claimed, dy.ndim).astype(np.result_type(claimed, 1.0)), {}
-        if dy.size == 1 or claimed.shape == dy.shape:
-            return (dy.ravel() * claimed.ravel()).reshape(claimed.shape), {}
-        raise ValueError(f"df has shape {claimed.shape}, expected {dy.shape + x.shape}")
+    def backward(self, dy: Array, x: Nest) -> tuple[Nest, Arrays]:
+        if items(dy) is not None:
+            raise ValueError("f must return one array: check several outputs with a layer")
+        claims, dy = matched(x, self.df(x), "x"), to_numpy(dy)
+
+        def chained(name: str, part: Array) -> np.ndarray | None:
+            if name not in claims:
+                return None
+            claimed, jacobian = to_numpy(claims[name]), dy.shape + getattr(part, "shape", ())
+            if claimed.shape == jacobian:  # for a scalar f, this is the gradient
+                return np.tensordot(dy, claimed, dy.ndim).astype(np.result_type(claimed, 1.0))
+            if dy.size == 1 or claimed.shape == dy.shape:
+                return (dy.ravel() * claimed.ravel()).reshape(claimed.shape)
+            raise ValueError(f"df has shape {claimed.shape} for {name}, expected {jacobian}")
+
+        return mapped(x, "x", chained), {}
 
 
 class WithLoss:
@@ -81,6 +80,10 @@ class WithLoss:
 
     def __init__(self, model: Layer, loss: Layer) -> None:
         self.model, self.loss = model, loss
+
+    @property
+    def children(self) -> list[Layer]:
+        return [self.model, self.loss]
 
     @property
     def params(self) -> Arrays:

@@ -1,25 +1,25 @@
 """`check_gradients`: from a layer to a report."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import numpy as np
 
-from minigcn.arrays import Array, on_device_of, to_numpy
-from minigcn.errors import InputError
-from minigcn.gradcheck.adapters import Function, WithInput, as_layer, takes_indices
+from minigcn.arrays import on_device_of, to_numpy
+from minigcn.gradcheck.adapters import Function, as_input, as_layer
 from minigcn.gradcheck.comparison import ONE_BY_ONE, Comparison
 from minigcn.gradcheck.diagnosis import diagnose
 from minigcn.gradcheck.differences import Differences
-from minigcn.gradcheck.probe import Broken, Probe, size_of
+from minigcn.gradcheck.nests import Nest, leaves
+from minigcn.gradcheck.probe import Broken, Probe, is_real, size_of
 from minigcn.gradcheck.protocol import attempt, check_protocol, require_deterministic
 from minigcn.gradcheck.report import Report, Row
 from minigcn.gradcheck.second_opinions import complex_step, taylor_slope
 from minigcn.layer import Layer
+from minigcn.parts import is_array
 
 NUDGE = 1e-3  # of each variable's size: enough to leave a kink, and too little to leave saturation
-INDICES = "the input holds whole numbers and gets no gradient, so it was left as it is"
 BORROWED = (
     "this layer cannot be copied (it uses a closure, a view, a class attribute or an open file), "
     "so its parameters were moved in their own dtype, and put back"
@@ -28,7 +28,7 @@ BORROWED = (
 
 def check_gradients(
     layer: Layer | Function,
-    x: Array = None,
+    x: Nest = None,
     *,
     loss: Layer | None = None,
     gradient: Function | None = None,
@@ -54,24 +54,38 @@ def check_gradients(
 
 @contextmanager
 def open_probe(
-    layer: Layer | Function, x: Array, loss: Layer | None, gradient: Function | None
+    layer: Layer | Function, x: Nest, loss: Layer | None, gradient: Function | None
 ) -> Iterator[tuple[Probe, list[str]]]:
     """A started probe of a layer that keeps the protocol, and any remarks on it."""
-    subject = as_layer(layer, x, loss, gradient)
-    if x is not None:
-        values = to_numpy(x)
-        if values.dtype.kind not in "biuf" or not values.size or not np.isfinite(values).all():
-            raise InputError("x must be a non-empty array of finite real numbers, or None")
-    if indices := takes_indices(subject, x):
-        subject, x = WithInput(subject, x), None
-    probe = attempt("reading params", Probe, subject, x)
-    notes = [BORROWED] * (probe.borrowed and bool(probe.params)) + [INDICES] * indices
+    subject, x = as_layer(layer, x, loss, gradient), as_input(x)
+    probe = attempt("reading params", Probe, subject, x, _wants_gradient(subject, x))
+    notes = [BORROWED] * (probe.borrowed and bool(probe.params))
+    numbers = [
+        k for k, a in leaves(x, probe.input).items() if isinstance(a, float) or hasattr(a, "shape")
+    ]
+    if held := [name for name in numbers if name not in probe.inputs]:
+        notes.append(f"{', '.join(held)}: left as it is, since only finite real arrays are varied")
     try:
         # Long steps may overflow, or leave the layer's domain.
         with np.errstate(all="ignore"), on_device_of(probe.like):
             yield probe, notes + attempt("the layer", check_protocol, probe)
     finally:
         attempt("writing to params", probe.restore)
+
+
+def _wants_gradient(layer: Layer, x: Nest) -> bool:
+    """Whether x is an array of whole numbers that stand for real ones, and not for indices."""
+    if not is_array(x) or is_real(x):
+        return False
+    try:
+        probe = Probe(layer, x)
+        probe.start()
+    except Exception:  # it needs real numbers, or the check itself will meet the fault and say so
+        return True
+    with suppress(Exception):
+        _, cache = probe.layer.forward(probe.fresh_input())
+        return bool(np.any(to_numpy(probe.layer.backward(probe.split(probe.dy), cache)[0])))
+    return False
 
 
 def _check_variables(probe: Probe) -> dict[str, Row]:
@@ -96,6 +110,9 @@ def _check_variables(probe: Probe) -> dict[str, Row]:
             if row.status == "wrong" or (row.status, rows[name].status) == ("ok", "unchecked"):
                 why = "checked at a point close by, since a kink or a zero hides it at this one"
                 rows[name] = replace(row, note="; ".join(filter(None, [row.note, why])))
+    for name, first in probe.first_name.items():
+        if name != first:
+            rows[name] = replace(rows[first], note=f"the same array as {first}: the gradients add")
     return rows
 
 

@@ -13,6 +13,27 @@ LARGEST_JACOBIAN = 200  # rows, and columns
 
 
 def diagnose(c: Comparison) -> str:
+    return _pattern(c) + _outputs(c)
+
+
+def _outputs(c: Comparison) -> str:
+    """With several outputs, let dy through one at a time, to see whose share is wrong."""
+    probe, name = c.differences.probe, c.differences.name
+    if len(probe.outputs) == 1:
+        return ""
+    entry, dy, blamed = np.flatnonzero(c.wrong)[0], probe.dy, []
+    direction = np.eye(1, c.hand.size, entry).reshape(c.shape)
+    owner = np.repeat(list(probe.outputs), [math.prod(shape) for shape in probe.outputs.values()])
+    for part in probe.outputs:
+        probe.dy = dy * (owner == part)
+        true = c.differences.best(direction, c.differences.noise)
+        error = abs(probe.gradients(probe.dy)[name].flat[entry] - true.value)
+        blamed += [part] * bool(error > true.margin + c.rounding * c.scale)
+    probe.dy = dy
+    return f". The fault is in what comes back from {', '.join(blamed)}" if blamed else ""
+
+
+def _pattern(c: Comparison) -> str:
     guesses = (_zeros, _unused, _ignores_dy, _factor, _transpose, _order, _rounding)
     for guess in (*guesses, _mask, _place, _jacobian):
         if found := guess(c):
@@ -65,7 +86,7 @@ def _likely_factors(c: Comparison) -> dict[str, float]:
     probe = c.differences.probe
     gammas = [getattr(part, "gamma", None) for part in parts(probe.layer)]
     factors = {f"γ = {g:g}": g for g in gammas if isinstance(g, int | float) and g > 0}
-    shapes = [probe.y.shape, np.shape(probe.point.get(probe.input, 0))]
+    shapes = [*probe.outputs.values(), *(probe.point[name].shape for name in probe.inputs)]
     counts = {n for shape in shapes for n in (*shape, math.prod(shape)) if n > 2}
     return factors | {"½": 0.5} | {f"1/{n} (a mean over {n})": 1 / n for n in sorted(counts)}
 

@@ -11,12 +11,15 @@ from array_api_compat import is_array_api_obj
 
 from minigcn.arrays import to_numpy
 from minigcn.gradcheck.adapters import WithLoss
+from minigcn.gradcheck.nests import leaves
 from minigcn.gradcheck.probe import Broken, Probe, size_of
 from minigcn.parts import layers_in
 
+OURS = r"minigcn\.(nn|constraints|graphs|models)\."  # these layers draw only in `draw`
 RANDOM = (
-    "the layer is not deterministic, since equal calls gave different outputs: fix its random "
-    "numbers (such as a dropout mask) and its running averages for the check"
+    "the layer is not deterministic, since equal calls gave different outputs. Draw its random "
+    "numbers, such as a dropout mask, in a method `draw(rng)`, which training calls once a step, "
+    "and let forward only use them. Running averages must not change in forward either"
 )
 
 
@@ -53,12 +56,16 @@ def check_protocol(probe: Probe) -> list[str]:
 def _check_forward(probe: Probe) -> Any:
     x = probe.fresh_input()
     y, cache = _pair(attempt("forward", probe.layer.forward, x), "forward", "(y, cache)")
-    y = _numbers(y, "y")
-    if x is not None and not np.array_equal(to_numpy(x), probe.point[probe.input]):
-        raise Broken("forward changed its input in place: write x = x + …, not x += …")
+    first = {name: _numbers(part, name) for name, part in probe.parts_of(y).items()}
+    if not first:
+        raise Broken("y holds no array of floating-point numbers, so it has no gradient")
+    given = leaves(x, probe.input)
+    for name in probe.inputs:
+        if not np.array_equal(to_numpy(given.get(name)), probe.point[name]):
+            raise Broken(f"forward changed its {name} in place: write x = x + …, not x += …")
     _check_params_unchanged(probe, "forward")
     attempt("a second call of forward", probe.start)
-    if not _same({"y": y}, {"y": probe.y}):
+    if not _same(first, {name: to_numpy(a) for name, a in probe.parts_of(probe.form).items()}):
         raise Broken(RANDOM)
     return cache
 
@@ -66,42 +73,45 @@ def _check_forward(probe: Probe) -> Any:
 def require_deterministic(probe: Probe, passed: bool) -> None:
     """Dropout at 1% may show in one call of a hundred. Look hardest before blaming a gradient."""
     inside = [x for x in layers_in(probe.layer) if not isinstance(x, WithLoss)]
-    if all(re.match(r"minigcn\.(nn|constraints|models)\.", type(x).__module__) for x in inside):
-        return  # our own layers draw no random numbers
+    if all(re.match(OURS, type(x).__module__) for x in inside):
+        return
     probe.restore()
-    y, gradients = probe.output({}), probe.gradients(probe.dy)
-    for _ in range(500 if passed else 1500):
-        again = probe.output({})
-        steady = np.array_equal(y, again) or _same({"y": y}, {"y": again})
-        if not (steady and (passed or _same(gradients, probe.gradients(probe.dy)))):
-            raise Broken(RANDOM)
+    x, dy = probe.fresh_input(), probe.split(probe.dy)
+
+    def results() -> dict[str, np.ndarray]:
+        y, cache = probe.layer.forward(x)
+        found = {} if passed else probe.claims(*probe.layer.backward(dy, cache))
+        return found | {"": probe.joined(y)}
+
+    first = results()
+    if not all(_same(first, results()) for _ in range(500 if passed else 1500)):
+        raise Broken(RANDOM)
 
 
 def _check_backward(probe: Probe, cache: Any) -> dict[str, np.ndarray]:
-    dy = probe.send(probe.dy)
+    dy = probe.split(probe.dy)
     returned = attempt("backward", probe.layer.backward, dy, cache)
     dx, grads = _pair(returned, "backward", "(dx, grads)")
-    if not np.array_equal(to_numpy(dy), probe.dy):
+    if not np.array_equal(probe.joined(dy), probe.dy):
         raise Broken("backward changed dy in place: write dy = dy * …, not dy *= …")
     _check_params_unchanged(probe, "backward")
     if not isinstance(grads, Mapping):
         raise Broken(f"grads must be a dict keyed like params, got {type(grads).__name__}")
-    keys = [f"is missing the key {name!r}" for name in probe.params if name not in grads]
-    keys += [f"has the extra key {name!r}" for name in grads if name not in probe.params]
+    keys = [f"is missing the key {name!r}" for name in probe.first_name if name not in grads]
+    keys += [f"has the extra key {name!r}" for name in grads if name not in probe.first_name]
     if keys:
         raise Broken(f"grads {' and '.join(keys)}: it must be keyed like params")
-    if dx is None and not probe.params:
-        raise Broken("dx is None and there are no parameters, so backward computes nothing")
 
-    claims = {f"grads[{name!r}]": (g, probe.point[name]) for name, g in grads.items()}
-    if dx is not None and probe.x is not None:
-        claims["dx"] = dx, probe.point[probe.input]
-    return {label: _numbers(g, label, value.shape) for label, (g, value) in claims.items()}
+    claims = {f"grads[{name!r}]": (g, probe.first_name[name]) for name, g in grads.items()}
+    claims |= {"dx" + k.removeprefix(probe.input): (g, k) for k, g in probe.by_input(dx).items()}
+    if not claims:
+        raise Broken("dx is None and there are no parameters, so backward computes nothing")
+    return {label: _numbers(g, label, probe.point[k].shape) for label, (g, k) in claims.items()}
 
 
 def _check_params_unchanged(probe: Probe, call: str) -> None:
     for name, p in probe.layer.params.items():
-        if not np.array_equal(to_numpy(p), probe.point[name]):
+        if not np.array_equal(to_numpy(p), probe.point[probe.first_name[name]]):
             raise Broken(f"{call} changed params[{name!r}]: only an optimiser may do that")
 
 
@@ -132,8 +142,9 @@ def _numbers(array: Any, label: str, shape: tuple[int, ...] | None = None) -> np
 
 def _same(a: dict[str, np.ndarray], b: dict[str, np.ndarray]) -> bool:
     """Equal, but for the last digits: a GPU may add in a different order each time."""
-    return all(
-        a[key].shape == b[key].shape
+    return a.keys() == b.keys() and all(
+        a[key].tobytes() == b[key].tobytes()
+        or a[key].shape == b[key].shape
         and np.allclose(a[key], b[key], rtol=0, atol=1e-13 * np.max(np.abs(a[key]), initial=0))
         for key in a
     )

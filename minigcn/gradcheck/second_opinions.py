@@ -38,7 +38,8 @@ def complex_step(differences: Differences, v: np.ndarray) -> float | None:
         return None
     try:
         with warnings.catch_warnings(action="error", category=np.exceptions.ComplexWarning):
-            twin = Probe(probe.layer, probe.fresh_input(), "complex128")
+            twin = Probe(probe.layer, probe.fresh_input(), dtype="complex128")
+            twin.outputs = probe.outputs
             y = twin.output({differences.name: differences.x + 1j * h * v})
         value = float(np.vdot(probe.dy, y.imag) / h)
     except Exception:

@@ -129,6 +129,7 @@ def _variable(
     try:
         with open_probe(layer, x, loss, gradient) as (probe, _):
             names = list(probe.gradients(probe.dy))
+            wrt = wrt and probe.first_name.get(wrt, wrt)
             if wrt is not None and wrt not in names:
                 raise InputError(f"wrt must be one of {', '.join(names)}; got {wrt!r}")
             yield probe, names[0] if wrt is None else wrt
