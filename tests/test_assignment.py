@@ -3,8 +3,12 @@
 import ast
 import csv
 import importlib
+import json
 import re
 import runpy
+import subprocess
+import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -115,13 +119,130 @@ def test_a_folder_is_graded_and_names_stay_text(module, tmp_path, capsys):
     with table.open(encoding="utf-8-sig", newline="") as file:
         rows = {row["submission"]: row for row in csv.DictReader(file)}
     points = {name: row["points"] for name, row in rows.items()}
-    assert points == {"'=1+1.py": "0", "empty": "0", "nested": "9", "quits.py": "3"}
+    assert points == {"'=1+1.py": "0", "empty": "0", "nested": "9", "quits.py": "7"}
     assert rows["nested"]["training"] == "0" and "t at 1" in rows["nested"]["first fault"]
     printed = capsys.readouterr().out
     assert "boom" in printed and "\x1b" not in printed and len(printed.splitlines()) == 4
 
     with pytest.raises(SystemExit, match="2"):  # grades are never overwritten
         module("grade").main([str(folder), "--csv", str(table)])
+
+
+def lost(module, text, seconds=60):
+    """The stages that a file fails, with their faults."""
+    faults = module("marking").faults_in(text.encode(), seconds)
+    return {k: fault for k, fault in zip(module("stages").STAGES, faults, strict=True) if fault}
+
+
+@needs_solution
+def test_harmless_imports_and_leftovers_cost_nothing(module, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from __future__ import annotations\n"
+        "import copy, dataclasses, sys\nfrom typing import Any\n"
+        "@dataclasses.dataclass\nclass State:\n    m: Undefined\n"
+        "print(conv_forward(1))\n"
+        f"{SOLUTION.read_text(encoding='utf-8')}\n"
+        "if __name__ == '__main__':\n    import matplotlib.pyplot as plt\n    import minigcn\n"
+        "sys.exit()\n",
+        encoding="utf-8-sig",
+    )
+    defined = module("stages").load(tmp_path / "mine.py")
+    assert [line.split(": ")[1] for line in defined["__skipped__"]] == [
+        "NameError",
+        "it ends the program, with exit()",
+    ]
+    assert module("check").check(defined, only=9)
+
+
+@needs_solution
+def test_a_library_imported_in_one_function_loses_that_function(module, tmp_path):
+    path, stages = tmp_path / "mine.py", module("stages")
+    path.write_text(mistaken("sym_forward", "return", "import scipy; return"), encoding="utf-8")
+    found = stages.verdicts(stages.load(path), "sym")
+    assert "may import only" in found["sym_forward"][1] and found["sym_backward"][0] == "ok"
+
+
+@needs_solution
+def test_a_stage_that_hangs_or_dies_loses_only_itself_and_waiting_is_free(module):
+    text = SOLUTION.read_text(encoding="utf-8") + (
+        "import os, time\n"
+        "def once(right, act):\n"  # only on the first call, so that later stages could pass
+        "    def f(*arguments):\n"
+        "        if not os.path.exists(right.__name__) and arguments[0].shape in SHAPES:\n"
+        "            open(right.__name__, 'w').close(), act()\n"
+        "        return right(*arguments)\n"
+        "    return f\n"
+        "def spin():\n    while True: pass\n"
+        "SHAPES = [(3, 3, 3)]\n"
+        "sym_forward = once(sym_forward, spin)\n"
+        "orth_forward = once(orth_forward, lambda: os._exit(3))\n"
+        "orth_stc_forward = once(orth_stc_forward, lambda: time.sleep(2.2))\n"
+    )
+    assert lost(module, text, 2) == {
+        "sym": "still running after 2 seconds",
+        "orth": "the program stopped in this stage",
+    }
+
+
+def test_code_that_only_waits_is_stopped_by_the_clock(tmp_path):
+    script = (
+        "import marking, time; marking.PATIENCE = 0.1\n"
+        f"with marking.limited(1, open({str(tmp_path / 'alarm')!r}, 'wb')): time.sleep(60)"
+    )
+    script = f"import sys; sys.path.insert(0, {str(BLANK.parent)!r}); {script}"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 1
+    assert (tmp_path / "alarm").read_text().startswith("Timeout")
+
+
+def test_every_file_gets_a_line_and_the_code_is_found_in_each(
+    module, tmp_path, monkeypatch, capsys
+):
+    cells = [
+        {"cell_type": "markdown", "source": ["# Mine"]},
+        {"cell_type": "code", "source": ["%matplotlib inline\n", "!pip install numpy\n", "x = 1"]},
+    ]
+    (tmp_path / "folder" / ".ipynb_checkpoints").mkdir(parents=True)
+    (tmp_path / "two").mkdir()
+    for name, text in {
+        "SHOUT.PY": "x = 1",
+        "book.ipynb": json.dumps({"cells": cells}),
+        "folder/My_GCN (1).py": "x = 1",
+        "folder/plots.py": "x = 2",
+        "folder/.ipynb_checkpoints/my_gcn.py": "x = 2",
+        "two/a.py": "x = 1",
+        "two/b.py": "x = 1",
+        "essay.pdf": "%PDF",
+        "torn.zip": "PK",
+        "torn.ipynb": "[]",
+        ".DS_Store": "",
+    }.items():
+        (tmp_path / name).write_text(text)
+    with zipfile.ZipFile(tmp_path / "packed.ZIP", "w") as archive:
+        for name, text in {
+            "w/my_gcn.py": "x = 1",
+            "__MACOSX/w/my_gcn.py": "",
+            "w/b.py": "",
+        }.items():
+            archive.writestr(name, text)
+
+    def faults_in(code, seconds):
+        exec(code, defined := {})
+        return [""] * 10 if defined["x"] == 1 else ["the wrong file"] * 10
+
+    monkeypatch.setattr(module("marking"), "faults_in", faults_in)
+    assert module("grade").main([str(tmp_path), "--json"]) == 0
+    printed = capsys.readouterr()
+    assert {row["submission"]: row["faults"]["sym"] for row in json.loads(printed.out)} == {
+        "SHOUT.PY": "",
+        "book.ipynb": "",
+        "folder": "",
+        "packed.ZIP": "",
+        "two": "expected one my_gcn.py, and found a.py, b.py",
+        "essay.pdf": "not graded: essay.pdf does not end in .py or .ipynb or .zip",
+        "torn.zip": "cannot be read: File is not a zip file",
+        "torn.ipynb": "cannot be read: this is not a Jupyter notebook",
+    }
+    assert ".DS_Store" in printed.err
 
 
 def test_a_submission_that_never_ends_is_stopped(module, tmp_path):

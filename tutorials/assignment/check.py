@@ -42,6 +42,21 @@ def finale(defined, plot):
         print("Wrote", plots.save(figure, plot))
 
 
+def check(defined, only=None, plot=None):
+    """Check the stage numbered `only`, or check all and then train. Returns whether all passed."""
+    for number, stage in enumerate(stages.STAGES, start=1):
+        if only in (None, number):
+            print(f"Stage {number}: {stage}")
+            found = stages.verdicts(defined, stage)
+            for name, verdict in found.items():
+                stages.report(name, *verdict)
+            if any(status != "ok" for status, _ in found.values()):
+                return False  # later stages build on this one, so their hints would mislead
+    if only is None:
+        finale(defined, plot)
+    return True
+
+
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     numbers = range(1, len(stages.STAGES) + 1)
@@ -54,20 +69,12 @@ def main(arguments=None):
     except ValueError as error:
         parser.error(f"cannot load {options.file}: {error}")
 
-    for number, stage in zip(numbers, stages.STAGES, strict=True):
-        if options.stage in (None, number):
-            print(f"Stage {number}: {stage}")
-            found = stages.verdicts(defined, stage)
-            for name, verdict in found.items():
-                stages.report(name, *verdict)
-            if any(status != "ok" for status, _ in found.values()):
-                return 1  # later stages build on this one, so their hints would mislead
-    if options.stage is None:
-        try:
-            finale(defined, options.plot)
-        except OSError as error:
-            parser.error(f"cannot write {options.plot}: {error.strerror}")
-    return 0
+    for line in defined["__skipped__"]:
+        print(f"Skipped {line}", file=sys.stderr)
+    try:
+        return 0 if check(defined, options.stage, options.plot) else 1
+    except OSError as error:
+        parser.error(f"cannot write {options.plot}: {error.strerror}")
 
 
 if __name__ == "__main__":

@@ -1,26 +1,23 @@
 """The assignment's stages and their checks. Each check raises an AssertionError with a hint.
 
-Forward passes are compared with minigcn or SciPy, and backward passes with finite differences.
+Forward passes are compared with minigcn, and backward passes with finite differences.
 """
 
-import ast
 import copy
 import functools
-import runpy
 import sys
 from pathlib import Path
 
 import numpy as np
 import reference
-from scipy import special
+from loading import load  # noqa: F401
 
 import minigcn
 from minigcn import nn
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "exercises"))
-from checks import array, attempt, close, compare, numerical_gradient, report  # noqa: F401
+from checks import array, attempt, close, compare, log_softmax, numerical_gradient, report, softmax  # noqa: F401
 
-ALLOWED = ("numpy", "math")
 DISAGREE = "finite differences disagree"
 
 
@@ -123,11 +120,11 @@ def check_readout_backward(f, rng):
 def check_log_softmax(f, rng):
     z = rng.normal(size=(3, 3, 3))
     for axis in range(3):
-        expected = special.log_softmax(z, axis)
+        expected = log_softmax(z, axis)
         mistakes = {"that is the softmax itself, and not its logarithm": np.exp(expected)}
         hint = f"wrong for axis={axis}. Does every max and sum use `axis` and `keepdims=True`?"
         compare(call(f, z, axis), expected, hint, mistakes)
-    assert close(call(f, 5000 * z, 1), special.log_softmax(5000 * z, 1)), (
+    assert close(call(f, 5000 * z, 1), log_softmax(5000 * z, 1)), (
         "right for small z, but not for large. Subtract the largest z along the axis, and take "
         "the logarithm of the sum alone"
     )
@@ -160,30 +157,57 @@ def constrained(name, A_hat, gamma):
     return minigcn.make_constraint(name, gamma).forward(A_hat)[0]
 
 
-LOOKALIKES = {  # for each constraint, others that a student may have written in its place
-    "sym": {"none": "that leaves Â as it is: `.mT` transposes each matrix of a stack"},
-    "stc": {
-        "rows": "that works along the rows: in a stack, a column runs down axis 1",
-        "orth": "that works across the matrices: in a stack, a column runs down axis 1",
-    },
-    "orth": {"stc": "that works down the columns: the K matrices are axis 0"},
-    "orth+stc": {
-        "orth": "that is crispmax alone: the columns must sum to 1 as well",
-        "orth+rows": "that works along the rows: in a stack, a column runs down axis 1",
-        "stc+orth": "the two steps are in the wrong order: crispmax comes first",
-    },
-}
+CONSTRAINTS = ("sym", "stc", "orth", "orth+stc")
+AXES = ("across the matrices", "down the columns", "along the rows")
+RIGHT_AXIS = {"stc": "in a stack, a column runs down axis 1", "orth": "the K matrices are axis 0"}
+
+
+def lookalikes(name, gamma):
+    """What a student may have written in place of a constraint: pairs of a hint and Â ↦ A."""
+    if name == "sym":
+        yield "`.T` reverses all three axes: `.mT` transposes each matrix", lambda x: (x + x.T) / 2
+    elif name == "orth+stc":
+        for other, hint in {
+            "orth": "that is crispmax alone: the columns must sum to 1 as well",
+            "orth+rows": f"that works {AXES[2]}: {RIGHT_AXIS['stc']}",
+            "stc+orth": "the two steps are in the wrong order: crispmax comes first",
+        }.items():
+            yield hint, functools.partial(constrained, other, gamma=gamma)
+        for axis in (1, 2):
+            hint = f"your crispmax works {AXES[axis]}: {RIGHT_AXIS['orth']}"
+            yield hint, lambda x, axis=axis: softmax(log_softmax(gamma * x, axis), 1)
+    else:
+        for axis in (0, 2) if name == "stc" else (1, 2):
+            for scale in (1, gamma):  # the axis is the fault to name, whether or not γ is right
+                hint = f"that works {AXES[axis]}: {RIGHT_AXIS[name]}"
+                yield hint, lambda x, axis=axis, scale=scale: softmax(scale * x, axis)
+    if name == "stc":
+        yield "stc has no use for γ: only crispmax has", lambda x: softmax(gamma * x, 1)
+
+
+def compare_with_lookalikes(got, expected, wrong, otherwise, mistakes, what):
+    """`compare`, where `wrong` holds more pairs of a hint and a value, and hints may repeat."""
+    got = array(got, expected.shape, what)
+    if not close(got, expected):
+        for hint, value in wrong:
+            assert not close(got, value), hint
+    compare(got, expected, otherwise, mistakes, what)
 
 
 def check_constraint_forward(name, f, rng):
     A_hat, gamma = rng.normal(size=(3, 3, 3)), rng.uniform(1.5, 3)
-    mistakes = {hint: constrained(other, A_hat, gamma) for other, hint in LOOKALIKES[name].items()}
-    mistakes["γ is missing"] = constrained(name, A_hat, 1.0)
+    wrong = ((hint, other(A_hat)) for hint, other in lookalikes(name, gamma))
+    mistakes = {"γ is missing": constrained(name, A_hat, 1.0)}
+    if name == "sym":
+        mistakes["that leaves Â as it is: `.mT` transposes each matrix of a stack"] = A_hat
     if name == "orth+stc":
         twice = constrained("stc", constrained("orth", A_hat, gamma), gamma)
         mistakes["stc's exp brings the lost edges back: give it the log of crispmax"] = twice
-    hint = "A differs from the definition in the docstring"
-    compare(call(f, A_hat, gamma), constrained(name, A_hat, gamma), hint, mistakes, "A")
+    hint, expected = (
+        "A differs from the definition in the docstring",
+        constrained(name, A_hat, gamma),
+    )
+    compare_with_lookalikes(call(f, A_hat, gamma), expected, wrong, hint, mistakes, "A")
 
     large = 1000 * rng.normal(size=(2, 4, 4))
     large[0, :, 0] -= 10_000  # the first matrix loses a whole column
@@ -193,29 +217,55 @@ def check_constraint_forward(name, f, rng):
     )
 
 
+def backward_mistakes(name, G, A, gamma, expected):
+    """Slips in the backward pass of a constraint whose forward pass is right."""
+    mistakes = {"the factor γ is missing": expected / gamma} if "orth" in name else {}
+    if name == "sym":
+        both = "Âᵢⱼ goes into both Aᵢⱼ and Aⱼᵢ, so its gradient comes from both"
+        mistakes[f"that returns G as it is. {both}"] = G
+        mistakes[f"that is only G's transpose. {both}"] = G.mT
+        mistakes[f"that is one of two terms. {both}"] = G / 2
+    if name in RIGHT_AXIS:
+        axis, scale = (1, 1) if name == "stc" else (0, gamma)
+        mistakes |= {
+            "the factor A in front of the bracket is missing": expected / A,
+            "each entry is in the softmax's denominator too": scale * A * G,
+            "the mean of G must be weighted by A": scale * A * (G - G.mean(axis, keepdims=True)),
+        }
+        for other in {0, 1, 2} - {axis}:
+            hint = f"your sum runs {AXES[other]}: {RIGHT_AXIS[name]}"
+            mistakes[hint] = scale * A * (G - (G * A).sum(other, keepdims=True))
+    if name == "stc" and len(A) == A.shape[1]:
+        mistakes["the sums go to the wrong matrix: use keepdims"] = A * (G - (G * A).sum(1))
+    return mistakes
+
+
 def check_constraint_backward(name, f, rng):
     for shape in ((3, 3, 3), (2, 4, 4)):
         (G, A_hat), gamma = draw(rng, shape, shape), rng.uniform(1.5, 3)
+        forward = functools.partial(constrained, name, gamma=gamma)
 
-        def gradient(name, G=G, A_hat=A_hat, gamma=gamma):
-            return numerical_gradient(lambda x: (G * constrained(name, x, gamma)).sum(), A_hat)
+        def gradient(forward, G=G, A_hat=A_hat):
+            return numerical_gradient(lambda x: (G * forward(x)).sum(), A_hat)
 
-        expected, A = gradient(name), constrained(name, A_hat, gamma)
-        mistakes = {hint: gradient(other) for other, hint in LOOKALIKES[name].items()}
-        mistakes["the factor γ is missing"] = expected / gamma
-        if name in ("stc", "orth"):
-            axis, scale = (1, 1) if name == "stc" else (0, gamma)
-            mistakes |= {
-                "the factor A in front of the bracket is missing": expected / A,
-                "each entry is in the softmax's denominator too": scale * A * G,
-                "the mean of G must be weighted by A": scale
-                * A
-                * (G - G.mean(axis, keepdims=True)),
-            }
-        if name == "stc" and len(A) == A.shape[1]:
-            mistakes["the sums go to the wrong matrix: use keepdims"] = A * (G - (G * A).sum(1))
+        got, expected = call(f, G, A_hat, gamma), gradient(forward)
+        wrong = ((hint, gradient(other)) for hint, other in lookalikes(name, gamma))
+        mistakes = backward_mistakes(name, G, forward(A_hat), gamma, expected)
         hint = f"{DISAGREE}. Follow the tutorial's derivation, one step at a time"
-        compare(call(f, G, A_hat, gamma), expected, hint, mistakes, "dÂ")
+        compare_with_lookalikes(got, expected, wrong, hint, mistakes, "dÂ")
+
+    # Training ends at γ = 600, where many entries of A round to zero. Here a whole column of the
+    # first matrix does, and so does one entry of the second.
+    gamma = 600.0
+    A_hat = A_hat / gamma
+    A_hat[0, :, 0] -= 1000
+    A_hat[1, 0, 1] -= 1000
+    constraint = minigcn.make_constraint(name, gamma)
+    expected, _ = constraint.backward(G, constraint.forward(A_hat)[1])
+    assert close(call(f, G, A_hat, gamma), expected, 1e-5), (
+        "right for a small γ and Â, but not at γ = 600 with a large Â, where entries of a softmax "
+        "round to zero. Never divide by them: cancel them on paper, or work in logarithms"
+    )
 
 
 def check_adam_step(f, rng):
@@ -240,7 +290,7 @@ def check_adam_step(f, rng):
 
 
 def tiny_problems(rng):
-    for constraint in LOOKALIKES:
+    for constraint in CONSTRAINTS:
         params = reference.random_params(rng, K=2, n=3, s=4, filters=2, classes=3)
         yield params, rng.normal(size=(5, 3, 4)), rng.integers(3, size=5), constraint
 
@@ -315,25 +365,11 @@ STAGES = {
     "convolution": named(check_conv_forward, check_conv_backward),
     "readout": named(check_readout_forward, check_readout_backward),
     "loss": named(check_log_softmax, check_loss_forward, check_loss_backward),
-    **{name: constraint_stage(name) for name in LOOKALIKES},
+    **{name: constraint_stage(name) for name in CONSTRAINTS},
     "optimiser": named(check_adam_step),
     "model": named(check_scores, check_loss_and_gradients),
     "training": named(check_train),
 }
-
-
-def load(path):
-    """Run a student's file, and return what it defines. ValueError says why that failed."""
-    try:
-        for node in ast.walk(ast.parse(Path(path).read_bytes(), Path(path).name)):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                modules = [node.module or "."] if hasattr(node, "module") else node.names
-                for module in (getattr(module, "name", module) for module in modules):
-                    if module.split(".")[0] not in ALLOWED:
-                        raise ImportError(f"it may import only numpy and math, and not {module}")
-        return runpy.run_path(str(path))
-    except (Exception, SystemExit) as error:
-        raise ValueError(f"{type(error).__name__}: {error}") from error
 
 
 def verdicts(defined, stage):

@@ -1,6 +1,7 @@
 """Checks for the exercises. `cNN.check_<name>(f, rng)` raises an AssertionError with a hint.
 
 Each check is run with several generators, so that no answer passes by fitting one input.
+A check that keeps to NumPy and minigcn also runs in the website's pages, which have no SciPy.
 """
 
 import importlib
@@ -45,11 +46,19 @@ def attempt(test, f, seeds=SEEDS):
         return "to do", "replace `raise NotImplementedError` with your code"
     except AssertionError as error:
         return "wrong", str(error).strip() or "an assertion failed"
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
-        own = [frame.line for frame in frames if frame.name == f.__name__ and frame.line]
-        return "error", f"{type(error).__name__}: {error}" + (f", in `{own[-1]}`" if own else "")
+        name = getattr(f, "__name__", None)
+        own = [frame.line for frame in frames if frame.name == name and frame.line]
+        return "error", describe(error) + (f", in `{own[-1]}`" if own else "")
     return "ok", "passed"
+
+
+def describe(error):
+    """What went wrong in a learner's code."""
+    if isinstance(error, SystemExit):
+        return f"it ends the program, with exit({'' if error.code is None else repr(error.code)})"
+    return f"{type(error).__name__}: {error}"
 
 
 def array(value, shape, what="the result"):
@@ -86,6 +95,16 @@ def compare(got, expected, otherwise, mistakes=None, what="the result"):
         )
     assert not (got.ndim > 1 and close(got, expected.mT)), f"{what} is transposed"
     raise AssertionError(otherwise)
+
+
+def log_softmax(z, axis=-1):
+    """The logarithm of the softmax along `axis`."""
+    return z - np.logaddexp.reduce(z, axis=axis, keepdims=True)
+
+
+def softmax(z, axis=-1):
+    """exp z, divided by its sum along `axis`."""
+    return np.exp(log_softmax(z, axis))
 
 
 def random_graph(rng, n):

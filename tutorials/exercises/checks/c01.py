@@ -1,7 +1,6 @@
 import math
 
 import numpy as np
-from scipy.sparse.csgraph import shortest_path
 
 from checks import array, close, compare, random_graph
 from minigcn.skeletons.features import chunk
@@ -16,6 +15,15 @@ def check_degrees(f, rng):
     assert close(got, expected), f"expected {expected}, got {got}. What does row i of B list?"
     B = random_graph(rng, 9)
     compare(f(B.copy()), np.diag(B @ B), "right for one body, but not for another: use B")
+
+
+def shortest_path(B):
+    """The number of bones between every two joints, by Floyd and Warshall's method."""
+    distance = np.where(B > 0, 1, np.inf)
+    np.fill_diagonal(distance, 0)
+    for via in range(len(B)):
+        distance = np.minimum(distance, distance[:, [via]] + distance[[via]])
+    return distance
 
 
 def check_within(f, rng):

@@ -1,7 +1,6 @@
 import numpy as np
-from scipy.special import expit, softmax
 
-from checks import array, close, compare, numerical_gradient, random_graph
+from checks import array, close, compare, numerical_gradient, random_graph, softmax
 
 
 def check_rows_backward(f, rng):
@@ -48,7 +47,7 @@ def check_general_backward(f, rng):
     require(np.exp, np.exp, "with h = exp, this should be the tutorial's formula")
     require(
         lambda z: np.logaddexp(0, z),
-        expit,
+        lambda z: 1 / (1 + np.exp(-z)),
         "right for exp, but not for log(1 + exp). One of the two A's in the tutorial's formula "
         "came from a derivative of h: which?",
     )

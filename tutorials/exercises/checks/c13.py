@@ -1,9 +1,8 @@
 """Checks for the exercises on message passing."""
 
 import numpy as np
-from scipy.special import log_softmax
 
-from checks import compare, numerical_gradient
+from checks import compare, log_softmax, numerical_gradient
 
 
 def _graph(rng, n=6):

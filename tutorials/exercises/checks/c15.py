@@ -1,9 +1,8 @@
 """Checks for the exercises on attention."""
 
 import numpy as np
-from scipy.special import softmax
 
-from checks import close, compare, numerical_gradient, random_graph
+from checks import close, compare, numerical_gradient, random_graph, softmax
 
 
 def check_neighbour_softmax(f, rng):
