@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from minigcn.actions.novelty import Familiar, learn_familiar
-from minigcn.actions.segments import Segmenter, Span
+from minigcn.actions.segments import Span, Timeline, timeline_of, window_for
 from minigcn.errors import InputError, some
 from minigcn.models.classifier import GCNClassifier
 from minigcn.models.recipes import Recipe, make_recipe
 from minigcn.skeletons import checks
 from minigcn.skeletons.clips import Dataset, require_labels
 from minigcn.skeletons.descriptors import FeatureSettings, affordable_copies, describe, template_for
+from minigcn.skeletons.gaps import for_windows
 from minigcn.skeletons.layouts import Layout
 from minigcn.skeletons.profile import Profile, profile_of
 from minigcn.skeletons.readers import match_joints
@@ -54,8 +55,9 @@ class ActionModel:
 
     def fit(self, data: Dataset) -> ActionModel:
         """Train on every clip of `data`, in every view."""
+        classifier, recipe = self.classifier, self.classifier.recipe
+        data = _mended(data, self.window)
         self._require_labels(data, "training")
-        classifier, recipe, data = self.classifier, self.classifier.recipe, _untangled(data)
         checks.warn(checks.on_training(data, recipe))
         profile = profile_of(data, self.window)
         data = cut(data, self.window) if self.window else data
@@ -99,23 +101,25 @@ class ActionModel:
 
     def segment(self, data: Dataset, window: int | None = None) -> list[Span]:
         """Each recording as labelled spans. `window` defaults to what the model was trained on."""
-        data, spans = self._matched(data), []
+        return [span for timeline in self.timelines(data, window) for span in timeline.spans]
+
+    def timelines(self, data: Dataset, window: int | None = None) -> list[Timeline]:
+        """`segment`, with a label and the probabilities for every frame too."""
+        window = window_for(self, window)
+        data = self._matched(data, window)
         checks.warn(self.doubts(data))
-        for clip in data.clips:
-            segmenter = Segmenter(self, window, clip.name, clip.start)
-            spans += segmenter.advance(clip.frames) + segmenter.finish()
-        return spans
+        return [timeline_of(self, clip, window) for clip in data.clips]
 
     def outcomes(self, data: Dataset) -> tuple[list[str], np.ndarray]:
         """The true labels, and the probabilities: of clips, or 0 and 1 for segmented frames."""
         self.require_trained()
-        self._require_labels(data, "scoring")
+        self._require_labels(for_windows(data, self.window), "scoring")
         checks.warn(checks.on_labels(data, self.classes))
         if not self.window:
             return [str(clip.label) for clip in data.clips], self.predict_proba(data)
-        spans = self.segment(data)
-        said = np.repeat([span.label for span in spans], [span.end - span.start for span in spans])
-        truth = [label for clip in data.clips for label in clip.frame_labels]
+        timelines = self.timelines(data)
+        said = np.array([label for one in timelines for label in one.labels])
+        truth = [label for one in timelines for label in one.clip.frame_labels]
         return truth, (said[:, None] == self.classifier.classes_).astype(float)
 
     def score(self, data: Dataset) -> float:
@@ -149,7 +153,7 @@ class ActionModel:
             )
         require_labels(data, purpose)
 
-    def _matched(self, data: Dataset) -> Dataset:
+    def _matched(self, data: Dataset, window: int = 0) -> Dataset:
         self.require_trained()
         if not data.clips:
             raise InputError(f"{data.name} has no clips")
@@ -159,12 +163,16 @@ class ActionModel:
             raise InputError(
                 f"{data.name} is {d}D, but the model was trained on {self.dimensions}D{hint}"
             )
-        return _untangled(data)
+        return _mended(data, window)
 
     def __repr__(self) -> str:
         return f"ActionModel({self.classifier._arguments()})"
 
 
-def _untangled(data: Dataset) -> Dataset:
+def _mended(data: Dataset, window: int) -> Dataset:
+    """With each person in their place and, for a window, without the long absences."""
+    data = for_windows(data, window) if window else data
+    if window == 1:  # the rows are separate poses, so nobody can be followed from one to the next
+        return data
     clips = (replace(clip, frames=untangle(clip.frames, data.layout)) for clip in data.clips)
     return replace(data, clips=tuple(clips))

@@ -1,24 +1,20 @@
-"""From a long recording to labelled spans: slide a window, let neighbours vote, hold a label."""
-
-from __future__ import annotations
+"""From a long recording to labelled spans. A label is held until it has lost for a while."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from minigcn.actions.voting import Voting
 from minigcn.errors import InputError
 from minigcn.skeletons import checks
 from minigcn.skeletons.clips import Clip, Dataset
-from minigcn.skeletons.missing import fill, is_seen
+from minigcn.skeletons.gaps import frame_step, longest_gap, stretches
+from minigcn.skeletons.missing import fill, fill_alone, is_seen
 from minigcn.skeletons.readers.arrays import as_frames
 from minigcn.skeletons.tracking import untangle
-from minigcn.skeletons.windows import Sliding
-
-if TYPE_CHECKING:
-    from minigcn.actions.model import ActionModel
 
 BLOCK = 256  # frames that are classified at once, which bounds the memory used
 PATIENCE = 8  # frames in the shortest span, or a third of a window if that is less
@@ -26,88 +22,219 @@ PATIENCE = 8  # frames in the shortest span, or a third of a window if that is l
 
 @dataclass(frozen=True)
 class Span:
-    """Rows `start` to `end` of a clip. Rows count from 0, and `end` is not included."""
+    """A part of a recording with one label.
+
+    Parameters
+    ----------
+    clip : str
+        The recording's name.
+    start, end : int
+        Its rows, which count from 0. `end` is not included.
+    label : str
+        The action.
+    start_frame, end_frame : int, optional
+        The same two places in the file's own frame numbers. None if the file has no such numbers.
+
+    Examples
+    --------
+    >>> span = Span("take", 0, 36, "wave", 500, 536)
+    >>> span.end - span.start, span.start_frame
+    (36, 500)
+    """
 
     clip: str
     start: int
     end: int
     label: str
+    start_frame: InitVar[int | None] = None  # not fields, so `astuple` gives just the four above
+    end_frame: InitVar[int | None] = None
+
+    def __post_init__(self, start_frame: int | None, end_frame: int | None) -> None:
+        vars(self).update(start_frame=start_frame, end_frame=end_frame)
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """What a model says about one recording. `ActionModel.timelines` makes these.
+
+    Attributes
+    ----------
+    clip : Clip
+        The frames that were labelled. Its `frame_rows` and `numbers` say where each one is.
+    spans : list of Span
+        The spans, in order.
+    labels : list of str
+        The label of the span that each frame is in.
+    probabilities : ndarray of shape (frames, classes)
+        In the order of the model's `classes`. A label is held through a brief loss, so it is not
+        always the most probable class.
+    """
+
+    clip: Clip
+    spans: list[Span]
+    labels: list[str]
+    probabilities: np.ndarray
+
+
+def timeline_of(model: Any, clip: Clip, window: int) -> Timeline:
+    """Label a recording that has been mended and checked, one unbroken stretch at a time."""
+    spans, labels, step = [], [], frame_step(clip)
+    probabilities: list[np.ndarray] = []
+    for stretch in stretches(clip, window):
+        segmenter, rows, numbers = Segmenter(model, window), stretch.frame_rows, stretch.numbers
+        segmenter.probabilities = probabilities
+        # A span runs up to the next one's first frame, so it covers any short gap before that.
+        row = [*rows.tolist(), int(rows[-1]) + 1]
+        number: list = [None] * len(row)
+        if numbers is not None:
+            number = [*numbers.tolist(), int(numbers[-1]) + step]
+        for span in segmenter.advance(stretch.frames) + segmenter.finish():
+            a, b = span.start, span.end
+            spans.append(Span(clip.name, row[a], row[b], span.label, number[a], number[b]))
+            labels += [span.label] * (b - a)
+    return Timeline(clip, spans, labels, np.concatenate(probabilities))
+
+
+def window_for(model: Any, window: int | None) -> int:
+    """The frames to see at once: as given, or else as in training."""
+    model.require_trained()
+    size = model.profile.usual_length if model.profile and window is None else window
+    if window is None and not size:
+        raise InputError("this model does not record its clips' length: give --window N")
+    if not isinstance(size, Integral) or not 1 <= int(size) <= 10_000:
+        raise InputError(f"window must be a whole number from 1 to 10000, got {size!r}")
+    return int(size)
 
 
 class Segmenter:
     """Labels a recording as it arrives: `feed` it frames, and `finish` at the end.
 
-    Each returns the spans that have ended. `label` is that of the span still open, or None.
+    Parameters
+    ----------
+    model : ActionModel
+        A trained model.
+    window : int, optional
+        The frames to see at once. The default is what the model was trained on.
+    name : str, default "live"
+        The spans' `clip`.
+    start : int, default 0
+        The row of the first frame.
+
+    Attributes
+    ----------
+    label : str or None
+        The label of the span that is still open.
+    probabilities : list or None
+        Set this to a list, and a (frames, classes) array is appended as frames are labelled.
+
+    Examples
+    --------
+    >>> import minigcn
+    >>> labels = ["down"] * 20 + ["up"] * 20
+    >>> poses = [[[0, 1.7], [0.3, 1.8 if label == "up" else 1]] for label in labels]
+    >>> model = minigcn.ActionModel(window=3, epochs=20).fit(minigcn.from_arrays([poses], [labels]))
+    >>> live = Segmenter(model)
+    >>> live.feed(poses)
+    [Span(clip='live', start=0, end=20, label='down')]
+    >>> live.finish()
+    [Span(clip='live', start=20, end=40, label='up')]
     """
 
     def __init__(
-        self, model: ActionModel, window: int | None = None, name: str = "live", start: int = 0
+        self, model: Any, window: int | None = None, name: str = "live", start: int = 0
     ) -> None:
-        model.require_trained()
-        self.model, self.name, self.on_clips = model, name, not model.window
-        size = model.profile.usual_length if model.profile and window is None else window
-        if window is None and not size:
-            raise InputError("this model does not record its clips' length: give --window N")
-        if not isinstance(size, Integral) or not 1 <= int(size) <= 10_000:
-            raise InputError(f"window must be a whole number from 1 to 10000, got {size!r}")
-        self.window = int(size)
-        self._hold: int = max(1, min(self.window // 3, PATIENCE))
-        voters = self.window if self.on_clips else self._hold | 1
-        peers = 2 * self.window + 1 if self.on_clips and model.familiar else 1
-        self._windows: Sliding = Sliding(self.window, self.window // 2)
-        self._peers: Sliding = Sliding(peers, peers // 2)
-        self._votes: Sliding = Sliding(voters, (voters - 1) // 2)
-        self._start: int = start  # of the open span
-        self._now: int = start  # the next frame to be labelled
+        self.model, self.name, self.window = model, name, window_for(model, window)
+        self.probabilities: list[np.ndarray] | None = None
+        self._hold = max(1, min(self.window // 3, PATIENCE))
+        self._nothing = np.empty((0, len(model.layout.joints), model.dimensions), "f4")
+        self._next = start  # the row of the next frame to be fed
+        self._checked = self._finished = False
+        self._begin(start)
+
+    def _begin(self, row: int) -> None:
+        """Start a stretch, with no memory of the frames before it."""
+        self._voting = Voting(self.model, self.window, self._hold | 1)
+        self._start = row  # of the open span
+        self._now = row  # the next frame to be labelled
         self._rivals: list[str] = []  # the winners since the open span's label last won
-        self._last: np.ndarray = np.empty((0, len(model.layout.joints), model.dimensions), "f4")
-        self._checked: bool = False
-        self._finished: bool = False
+        self._last, self._last_row = self._nothing, row - 1  # the latest pose with somebody in it
         self.label: str | None = None
 
     def feed(self, frames: Any) -> list[Span]:
-        """One pose (joints, d) or several, in the order of the model's `layout.joints`."""
+        """Take more frames, and return the spans that have ended.
+
+        Parameters
+        ----------
+        frames : array_like of shape (joints, d) or (frames, joints, d)
+            In the order of the model's `layout.joints`, with NaN for a joint that is lost.
+        """
+        self._require_open()
         frames = as_frames([frames] if np.ndim(frames) == 2 else frames, "frames")
-        if frames.shape[1:] != self._last.shape[1:]:
-            raise InputError(f"expected poses of {self._last.shape[1:]}, got {frames.shape[1:]}")
-        frames = self._mended(frames)
-        if len(frames) and not self._checked:
-            self._checked, model = True, self.model
-            checks.warn(model.doubts(Dataset(self.name, model.layout, (Clip(self.name, frames),))))
-        return self.advance(frames)
+        if frames.shape[1:] != self._nothing.shape[1:]:
+            raise InputError(f"expected poses of {self._nothing.shape[1:]}, got {frames.shape[1:]}")
+        present, longest = np.flatnonzero(is_seen(frames).any(axis=1)), longest_gap(self.window)
+        runs = np.split(present, 1 + np.flatnonzero(np.diff(present) - 1 > longest))
+        first, self._next, spans = self._next, self._next + len(frames), []
+        for run in runs if len(present) else ():
+            row = first + int(run[0])
+            if not len(self._last) or row - self._last_row - 1 > longest:
+                spans += self._end()
+                self._begin(row)
+            spans += self.advance(self._mended(frames[run[0] : run[-1] + 1], row))
+        if self._next - self._last_row - 1 > longest:  # they have left
+            spans += self._end()
+        return spans
 
     def finish(self) -> list[Span]:
-        """The spans that are left. The recording is then over."""
-        spans = self._step(self._last[:0], last=True)
-        self._finished, label = True, self.label or _commonest(self._rivals)
-        return spans + [Span(self.name, self._start, self._now, label)] * bool(label)
+        """Return the spans that are left. The recording is then over."""
+        self._require_open()
+        spans, self._finished = self._end(), True
+        self.label = spans[-1].label if spans else None
+        return spans
 
     def advance(self, frames: np.ndarray) -> list[Span]:
-        """`feed`, for frames that have been mended and checked already."""
+        """`feed`, for (frames, joints, d) that have been mended and checked already."""
+        self._require_open()
         blocks = (frames[t : t + BLOCK] for t in range(0, len(frames), BLOCK))
-        return [span for block in blocks for span in self._step(block)]
+        return [span for block in blocks for span in self._label(self._voting.push(block))]
 
-    def _mended(self, frames: np.ndarray) -> np.ndarray:
-        """With missing joints filled in from what has arrived, and each person in their place."""
-        frames = np.concatenate([self._last, frames])
+    def _mended(self, frames: np.ndarray, row: int) -> np.ndarray:
+        """Every frame since the last pose, with missing joints filled in and each person in place.
+
+        `frames` start at `row`. Any frames between the last pose and that one were empty.
+        """
+        model, known = self.model, len(self._last)
+        empty = np.full((row - self._last_row - 1, *frames.shape[1:]), np.nan, "f4")
+        self._last_row = row + len(frames) - 1
+        frames = np.concatenate([self._last, empty, frames])
         seen = is_seen(frames)
-        empty = int(seen.any(axis=1).argmax()) if seen.any() else len(frames)
-        self._start, self._now = self._start + empty, self._now + empty  # nobody is there yet
-        if empty == len(frames):
-            return frames[:0]
-        if self.model.profile:
-            seen |= np.array(self.model.profile.origins) & ~frames.any(axis=-1)
-        frames = untangle(fill(frames[empty:], seen[empty:]), self.model.layout, trust_first=True)
-        new, self._last = frames[len(self._last) :], frames[-1:].copy()
-        return new
+        if model.profile:
+            seen |= np.array(model.profile.origins) & ~frames.any(axis=-1)
+        if self.window == 1:
+            frames = fill_alone(frames, seen)
+        else:
+            frames = untangle(fill(frames, seen), model.layout, trust_first=True)
+        self._last = frames[-1:].copy()
+        if not self._checked:
+            self._checked = True
+            checks.warn(model.doubts(Dataset(self.name, model.layout, (Clip(self.name, frames),))))
+        return frames[known:]
 
-    def _step(self, frames: np.ndarray, last: bool = False) -> list[Span]:
-        if self._finished:
-            raise InputError("this recording is finished: make a new Segmenter for the next")
-        votes = self._vote(self._windows.push(frames, last))
-        votes = self._votes.push(_in_context(self._peers.push(votes, last)), last).sum(axis=1)
+    def _end(self) -> list[Span]:
+        """Label the frames that were waiting for later ones, and close the open span."""
+        spans = self._label(self._voting.push(self._nothing, last=True))
+        if self._now > self._start:
+            label = self.label or _commonest(self._rivals)
+            spans.append(Span(self.name, self._start, self._now, label))
+        self._begin(self._now)
+        return spans
+
+    def _label(self, probabilities: np.ndarray) -> list[Span]:
+        """Take the next frames' probabilities, and return the spans that they end."""
+        if self.probabilities is not None:
+            self.probabilities.append(probabilities)
         classes, spans = self.model.classes, []
-        for best in votes.argmax(axis=1):
+        for best in probabilities.argmax(axis=1):
             self._now += 1
             self._rivals = [] if classes[best] == self.label else [*self._rivals, classes[best]]
             if len(self._rivals) == self._hold:  # the open span has lost for long enough
@@ -117,27 +244,10 @@ class Segmenter:
                 self.label, self._rivals = _commonest(self._rivals), []
         return spans
 
-    def _vote(self, windows: np.ndarray) -> np.ndarray:
-        """(windows, classes): each window's probabilities, times the weight of its vote."""
-        model = self.model
-        if not len(windows):
-            return np.empty((0, len(model.classes)))
-        X = model.describe(Dataset(self.name, model.layout, tuple(Clip("", w) for w in windows)))
-        if self.on_clips and model.familiar:
-            # This model has only seen whole actions. A window that holds just one looks familiar,
-            # and outvotes those that straddle two.
-            weights = np.maximum(model.familiar.novelty(X), 0.01) ** -8
-            return model.classify(X) * weights[:, None]
-        return model.classify(X)
-
-
-def _in_context(peers: np.ndarray) -> np.ndarray:
-    """(windows, peers, classes) to each middle vote. One action starts where another ends, so a
-    vote counts for more if the window just before it, or the one just after, weighs much too.
-    """
-    beside = (peers[:, 0] + peers[:, -1]).mean(axis=1, keepdims=True)
-    return peers[:, peers.shape[1] // 2] * (np.sqrt(beside) if peers.shape[1] > 1 else 1)
+    def _require_open(self) -> None:
+        if self._finished:
+            raise InputError("this recording is finished: make a new Segmenter for the next")
 
 
 def _commonest(labels: list[str]) -> str:
-    return Counter(labels).most_common(1)[0][0] if labels else ""
+    return Counter(labels).most_common(1)[0][0]

@@ -19,6 +19,7 @@ from minigcn.models.operators import OPERATORS
 from minigcn.models.recipes import CHOICES, RECIPES, Recipe, make_recipe
 from minigcn.saving import load_model
 from minigcn.skeletons.clips import Dataset, require_labels
+from minigcn.skeletons.gaps import for_windows
 from minigcn.skeletons.layouts import NAMED, Layout
 from minigcn.skeletons.readers import match_joints, read_dataset
 from minigcn.skeletons.readers.conventions import Conventions
@@ -163,8 +164,8 @@ def dataset(args: argparse.Namespace) -> Dataset:
     else:
         data = read(args, args.data, bones=args.bones)
     counts = len(data.clips), len(data.classes), len(data.layout.joints)
-    note("{}: {} clips, {} classes, {} joints".format(data.name, *counts), *data.notes)
-    return data
+    note("{}: {} clips, {} classes, {} joints".format(data.name, *counts))
+    return _noted(data, args.window)
 
 
 def datasets(args: argparse.Namespace) -> tuple[Dataset, Dataset | None]:
@@ -178,8 +179,7 @@ def datasets(args: argparse.Namespace) -> tuple[Dataset, Dataset | None]:
     require_labels(test, "scoring")
     if (d := test.clips[0].frames.shape[-1]) != data.clips[0].frames.shape[-1]:
         raise InputError(f"{args.test} is {d}D, and {args.data} is not")
-    note(*test.notes)
-    return data, test
+    return data, _noted(test, args.window)
 
 
 def folds(args: argparse.Namespace, data: Dataset) -> list[int]:
@@ -187,21 +187,27 @@ def folds(args: argparse.Namespace, data: Dataset) -> list[int]:
     return [0] if args.test else fold_numbers(data) if args.fold is None else [args.fold]
 
 
-def clips_for(model: ActionModel, args: argparse.Namespace, row_labels: bool = False) -> Dataset:
+def clips_for(model: ActionModel, args: argparse.Namespace, window: int = 0) -> Dataset:
     """The clips at the paths given, on the model's joints. With none, fresh synthetic ones."""
     if args.paths:
-        data = _read_for(model.layout, args, *args.paths, row_labels=row_labels or model.window > 0)
+        data = _read_for(model.layout, args, *args.paths, row_labels=bool(window or model.window))
     else:
         data = make_linked_clips(1) if set(model.classes) <= set(LINKS) else make_interactions(1)
         note(f"No DATA was given, so these clips are {data.name}.")
     data = match_joints(data, model.layout)
-    note(*data.notes)
-    return data
+    return _noted(data, window or model.window)
 
 
 def _read_for(layout: Layout, args: argparse.Namespace, *paths: str, **more: Any) -> Dataset:
     """From OpenPose's files, keep as many people as `layout` has."""
     return read(args, *paths, people=args.people or len(layout.people()), **more)
+
+
+def _noted(data: Dataset, window: int | None) -> Dataset:
+    """The clips as a model with this window will take them, once their notes are printed."""
+    data = for_windows(data, window) if window else data
+    note(*data.notes)
+    return data
 
 
 def note(*lines: str) -> None:

@@ -1,11 +1,13 @@
-"""Measure a saved model's accuracy on labelled clips, by class too."""
+"""Measure a saved model's accuracy on labelled clips: in all, by class and by recording."""
 
 import argparse
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from minigcn.cli import options
-from minigcn.cli.tables import accuracy_text, columns
+from minigcn.cli.tables import accuracy_text, columns, percent
 from minigcn.experiments import scores
 from minigcn.experiments.sweep import result_on
 from minigcn.files import writable_folder
@@ -23,8 +25,13 @@ def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
     model = options.saved_model(args)
     data = options.clips_for(model, args)
     classes = sorted({*model.classes, *data.classes})
-    counts = scores.confusion([result_on(data, model, classes)])
+    result = result_on(data, model, classes)
+    counts = scores.confusion([result])
+    sizes = [len(clip.frames) if model.window else 1 for clip in data.clips]
+    correct = np.split(result.correct, np.cumsum(sizes)[:-1])
+    recordings = dict(zip((clip.name for clip in data.clips), correct, strict=True))
     report = scores.accuracies(counts, classes) | {"data": data.name}
+    report["per_recording"] = {name: float(right.mean()) for name, right in recordings.items()}
     if args.out:
         from minigcn import plots
 
@@ -36,4 +43,7 @@ def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
         rows = [(i + 1, classes[i], *(n or "." for n in row)) for i, row in enumerate(counts)]
         header = ("", "true \\ predicted", *range(1, len(classes) + 1))
         text += f"\n\n{columns([header, *rows])}"
+    if model.window:
+        each = [(name, f"{x.sum()}/{len(x)}", percent(x.mean())) for name, x in recordings.items()]
+        text += f"\n\n{columns([('recording', 'frames', 'accuracy'), *each])}"
     return report, text

@@ -24,6 +24,8 @@ def fingerprint(sets: Sequence[Dataset], plugins: Sequence[Path]) -> str:
         for clip in data.clips:
             digest.update(repr((clip.name, clip.label, clip.group, clip.frames.shape)).encode())
             digest.update(clip.frames.tobytes() + repr(clip.row_labels).encode())
+            for known in (clip.rows, clip.numbers, clip.seen):
+                digest.update(b"none" if known is None else known.tobytes())
     return digest.hexdigest()
 
 

@@ -14,7 +14,9 @@ MOST_CLIPS, MOST_LABELS = 40, 36  # that are drawn, and that are named in the le
 HATCHES = ("", "////", "....", "xxxx", "----", "||||")  # once the colours are used up
 
 
-def timeline(spans: Sequence[Any], truth: Sequence[Any] = ()) -> Figure:
+def timeline(
+    spans: Sequence[Any], truth: Sequence[Any] = (), time: str = "row of the recording"
+) -> Figure:
     """A bar for each clip, from spans with a clip, start, end and label. `truth` goes under it."""
     names = list(dict.fromkeys(span.clip for span in spans))[:MOST_CLIPS]
     row, styles = {name: i for i, name in enumerate(names)}, _styles([*spans, *truth])
@@ -27,7 +29,11 @@ def timeline(spans: Sequence[Any], truth: Sequence[Any] = ()) -> Figure:
         for (y, label), ranges in bars.items():
             ax.broken_barh(ranges, (y + top, height), **styles[label])
     ax.set_yticks(range(len(names)), map(shorten, names), parse_math=False)
-    ax.set(ylim=(len(names) - 0.5, -0.5), xlim=(0, None), xlabel="row of the recording")
+    ax.set(
+        ylim=(len(names) - 0.5, -0.5),
+        xlim=(min((span.start for span in spans), default=0), None),
+        xlabel=time,
+    )
     ax.spines[["top", "right", "left"]].set_visible(False)
     ax.tick_params(axis="y", length=0)
     if truth:

@@ -1,6 +1,6 @@
 """What every reader and the generator return."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 import numpy as np
 
@@ -10,31 +10,109 @@ from minigcn.skeletons.layouts import Layout
 
 @dataclass(frozen=True, eq=False)
 class Clip:
-    """One recording: of one action, or of many, with a label on every row."""
+    """One recording: of one action, or of many, with a label on every row.
+
+    Parameters
+    ----------
+    name : str
+        What messages and results call it.
+    frames : ndarray of shape (frames, joints, 2 or 3)
+        The positions. A reader fills in the missing ones, so they are all finite.
+    label : str, optional
+        The action.
+    group : str, optional
+        Who performed it. Clips of one group are never split between training and test.
+    row_labels : tuple of str, optional
+        A label for each frame, in place of `label`.
+    start : int, default 0
+        The row of the recording that the first frame came from. Empty rows before it are dropped.
+    rows : ndarray of shape (frames,), optional
+        The row that each frame came from, if they do not simply count up from `start`.
+    numbers : ndarray of shape (frames,), optional
+        The number that the file gives each frame, if it gives any.
+    seen : ndarray of shape (frames, joints), optional
+        False where a position was filled in. None means that the tracker saw them all.
+
+    Examples
+    --------
+    >>> clip = Clip("take", np.ones((4, 3, 2)), "wave", start=10)
+    >>> clip.frame_labels
+    ('wave', 'wave', 'wave', 'wave')
+    >>> clip.part(slice(1, 3)).frame_rows
+    array([11, 12])
+    """
 
     name: str
-    frames: np.ndarray  # (frames, joints, 2 or 3), finite once read
+    frames: np.ndarray
     label: str | None = None
-    group: str | None = None  # clips of one group are never split between training and test
+    group: str | None = None
     _: KW_ONLY
-    row_labels: tuple[str, ...] | None = None  # one for each frame, in place of `label`
-    start: int = 0  # the first frame's row in the recording, whose empty start has been dropped
+    row_labels: tuple[str, ...] | None = None
+    start: int = 0
+    rows: np.ndarray | None = field(default=None, repr=False)
+    numbers: np.ndarray | None = field(default=None, repr=False)
+    seen: np.ndarray | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        # After `replace(clip, frames=...)`, what was known about the old frames may not fit.
+        for name in ("rows", "numbers", "seen"):
+            known = getattr(self, name)
+            if known is not None and known.shape != self.frames.shape[: known.ndim]:
+                object.__setattr__(self, name, None)
 
     @property
     def frame_labels(self) -> tuple[str, ...]:
         """A label for each frame, which is empty where there is none."""
         return self.row_labels or (self.label or "",) * len(self.frames)
 
+    @property
+    def frame_rows(self) -> np.ndarray:
+        """(frames,): the row of the recording that each frame came from, counted from 0."""
+        return self.start + np.arange(len(self.frames)) if self.rows is None else self.rows
+
+    def part(self, which: slice | np.ndarray) -> "Clip":
+        """The frames that a slice or a mask selects. Each keeps its label, row and number."""
+        rows, labels = self.frame_rows[which], self.row_labels
+        return replace(
+            self,
+            frames=self.frames[which],
+            row_labels=labels and tuple(labels[t] for t in np.arange(len(labels))[which]),
+            start=int(rows[0]),
+            rows=None if rows[-1] - rows[0] == len(rows) - 1 else rows,
+            numbers=None if self.numbers is None else self.numbers[which],
+            seen=None if self.seen is None else self.seen[which],
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Clips on one skeleton."""
+    """Clips on one skeleton. `read_dataset` and `from_arrays` make one.
+
+    Parameters
+    ----------
+    name : str
+        What messages and results call it.
+    layout : Layout
+        The joints' names, in the order of every clip's joints, and the bones.
+    clips : tuple of Clip
+        The recordings, which may differ in length.
+    official_folds : tuple of tuple of str, default ()
+        The groups that each fold tests on, if the set's authors fixed them.
+    notes : tuple of str, default ()
+        What the reader filled in, ignored or left out.
+
+    Examples
+    --------
+    >>> clips = tuple(Clip(label, np.ones((4, 2, 2)), label) for label in ("wave", "bow"))
+    >>> Dataset("greetings", Layout(("head", "hand")), clips).classes
+    ['bow', 'wave']
+    """
 
     name: str
     layout: Layout
     clips: tuple[Clip, ...]
-    official_folds: tuple[tuple[str, ...], ...] = ()  # the test groups of each fold, if fixed
-    notes: tuple[str, ...] = ()  # what the user should be told: missing joints, clips left out
+    official_folds: tuple[tuple[str, ...], ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def classes(self) -> list[str]:

@@ -6,6 +6,8 @@ A joint that is zero in every frame of every clip is not missing: it is the orig
 2. A gap in a joint's track is interpolated linearly. At either end, the nearest position is held.
 3. A joint that a clip never shows sits at the centre of the others, frame by frame.
 4. A clip that shows no joint is left out.
+
+A clip remembers what was filled in, as `seen`, so that a long absence can be told from a short gap.
 """
 
 from dataclasses import replace
@@ -14,6 +16,8 @@ import numpy as np
 
 from minigcn.errors import InputError, some
 from minigcn.skeletons.clips import Dataset
+
+INTERPOLATED = "Missing positions interpolated in time"
 
 
 def is_seen(frames: np.ndarray) -> np.ndarray:
@@ -40,6 +44,13 @@ def fill(frames: np.ndarray, seen: np.ndarray) -> np.ndarray:
     return frames
 
 
+def fill_alone(frames: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Like `fill`, for separate poses: a missing joint sits at the centre of its own pose."""
+    known = seen[..., None]
+    centres = np.where(known, frames, 0).sum(axis=1) / known.sum(axis=1, dtype=frames.dtype)
+    return np.where(known, frames, centres[:, None])
+
+
 def fill_missing(dataset: Dataset) -> Dataset:
     """Apply the policy to every clip, and add what it did to the notes."""
     clips, left_out, origin = [], [], origins(dataset)
@@ -57,9 +68,8 @@ def fill_missing(dataset: Dataset) -> Dataset:
             dropped += len(clip.frames) - len(seen)
             interpolated += int(np.sum(~seen[:, ever]))
             centred += seen[:, ~ever].size
-            frames, start = fill(clip.frames[span], seen), clip.start + int(shown[0])
-            rows = clip.row_labels and clip.row_labels[span]
-            clip = replace(clip, frames=frames, row_labels=rows, start=start)
+            clip = clip.part(span)
+            clip = replace(clip, frames=fill(clip.frames, seen), seen=seen)
         total += seen.size
         clips.append(clip)
 
@@ -68,7 +78,7 @@ def fill_missing(dataset: Dataset) -> Dataset:
         raise InputError(f"{dataset.name}: no usable clip: {unusable}")
     notes = list(dataset.notes)
     if interpolated:
-        notes.append(f"Missing positions interpolated in time: {interpolated:,} of {total:,}.")
+        notes.append(f"{INTERPOLATED}: {interpolated:,} of {total:,}.")
     if centred:
         notes.append(
             f"Missing positions put at the centre of the other joints: {centred:,} of {total:,}. "

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from minigcn.skeletons.clips import Clip, Dataset
+from minigcn.skeletons.gaps import for_windows, stretches
 
 OVERLAP = 8  # about how many training windows each frame falls in
 FEWEST = 1000  # training windows: a small set gives one at every frame
@@ -37,12 +38,13 @@ class Sliding:
 
 def cut(data: Dataset, size: int) -> Dataset:
     """Windows to learn from. Those of one recording share a group, so no split parts them."""
-    frames = sum(len(clip.frames) for clip in data.clips)
+    recordings = [part for clip in for_windows(data, size).clips for part in stretches(clip, size)]
+    frames = sum(len(clip.frames) for clip in recordings)
     step, clips = max(1, min(size // OVERLAP, frames // FEWEST)), []
-    for clip in data.clips:
+    for clip in recordings:
         windows, labels = Sliding(size, size // 2).push(clip.frames, last=True), clip.frame_labels
-        for t, label in enumerate(labels):
+        for t, (label, row) in enumerate(zip(labels, clip.frame_rows.tolist(), strict=True)):
             if t % step == 0 or label != labels[t - 1]:  # so that no short span is stepped over
-                name = f"{clip.name}[{clip.start + t}]"
+                name = f"{clip.name}[{row}]"
                 clips.append(Clip(name, windows[t], label or None, clip.group or clip.name))
     return replace(data, clips=tuple(clips))

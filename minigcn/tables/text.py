@@ -32,11 +32,16 @@ def read_lines(file: IO[bytes], name: object) -> Iterator[str]:
 
 
 def read_rows(
-    file: IO[bytes], name: object, count: Callable[[list[str]], int], enough: int
+    file: IO[bytes],
+    name: object,
+    count: Callable[[list[str]], int],
+    enough: int,
+    empty: list[int] | None = None,
 ) -> tuple[str, Rows]:
     """The delimiter, and the rows that are not empty. `count` counts the cells that make sense.
 
     The delimiter is whichever of , ; and tab does best on any early line that has `enough` such.
+    As the rows are read, `empty` collects the lines that hold nothing but delimiters.
     """
     lines = read_lines(file, name)
     first, delimiter, best = list(islice(lines, 100)), ",", enough
@@ -46,10 +51,12 @@ def read_rows(
             delimiter, best = max(counts.items(), key=lambda item: item[1])
         if best >= 12:  # more than any title has
             break
-    return delimiter, split_lines(chain(first, lines), delimiter, name)
+    return delimiter, split_lines(chain(first, lines), delimiter, name, empty)
 
 
-def split_lines(lines: Iterator[str], delimiter: str, name: object) -> Rows:
+def split_lines(
+    lines: Iterator[str], delimiter: str, name: object, empty: list[int] | None = None
+) -> Rows:
     """The rows that are not empty, each with the number of its line."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     number = 1
@@ -59,6 +66,8 @@ def split_lines(lines: Iterator[str], delimiter: str, name: object) -> Rows:
                 raise csv.Error("a cell runs on into the next rows")
             if "".join(cells).strip():
                 yield number, cells
+            elif len(cells) > 1 and empty is not None:
+                empty.append(number)
             number = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{name}, line {number}: {error}; is a quote left open?") from None

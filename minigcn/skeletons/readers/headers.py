@@ -1,5 +1,6 @@
 """Finding a table's header: under any titles, or spread over DeepLabCut's three or four rows."""
 
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 from minigcn.errors import InputError
@@ -18,19 +19,29 @@ def find_header(rows: Rows, path: Path) -> tuple[int, list[str], Rows]:
         )
     line, header = top[-1]
     above = {snake_case(cells[0]): cells for _, cells in top}
-    if snake_case(header[0]) == "coords" and "bodyparts" in above:
-        header = _deeplabcut(header, above["bodyparts"], above.get("individuals"))
-    return line, header, rows
+    if snake_case(header[0]) != "coords" or "bodyparts" not in above:
+        return line, header, rows
+    header, first = _deeplabcut(header, above), list(islice(rows, 1))
+    # The first column numbers a video's frames, or names the images that were labelled.
+    if first and first[0][1][0].strip().isdecimal() and "frame" not in map(snake_case, header):
+        header[0] = "frame"
+    return line, header, chain(first, rows)
 
 
-def _deeplabcut(coords: list[str], parts: list[str], individuals: list[str] | None) -> list[str]:
-    """One name a column. Two animals become a and b. "single" holds what is no animal's."""
-    owners = [name.strip() for name in individuals or [""] * len(coords)]
-    animals = [name for name in dict.fromkeys(owners[1:]) if name not in ("", "single")]
+def _deeplabcut(coords: list[str], above: dict[str, list[str]]) -> list[str]:
+    """One name a column. Two animals become a and b. "single" holds what is no animal's.
+
+    A column that the user added, such as `group`, may have its name in any of the header's rows.
+    """
+    rows = [above.get(name, []) for name in ("scorer", "individuals", "bodyparts")]
+    columns = [[cell.strip() for cell in c] for c in zip_longest(*rows, coords, fillvalue="")][1:]
+    owners = dict.fromkeys(owner for _, owner, _, coord in columns if coord.lower() == "x")
+    animals = [name for name in owners if name not in ("", "single")]
     prefixes = [""] if len(animals) == 1 else ["a", "b"] if len(animals) == 2 else animals
-    prefix = dict(zip(animals, prefixes, strict=True))
-    names = [
-        f"{prefix.get(owner, '')} {part} {coord}".strip()
-        for owner, part, coord in zip(owners, parts, coords, strict=False)
-    ]
-    return ["", *names[1:]]  # the first column only counts the frames
+    prefix, names = dict(zip(animals, prefixes, strict=True)), [""]
+    for scorer, owner, part, coord in columns:
+        if coord.lower() in ("x", "y", "z", "likelihood"):
+            names.append(f"{prefix.get(owner, '')} {part} {coord}".strip())
+        else:
+            names.append(coord or part or owner or scorer)
+    return names

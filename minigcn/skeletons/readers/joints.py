@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from minigcn.errors import InputError, some
-from minigcn.skeletons.clips import Dataset
+from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.layouts import NAMED, Layout, two_people
 
 # Only in these does a joint's number tell which joint it is.
@@ -39,9 +39,14 @@ def match_joints(dataset: Dataset, layout: Layout) -> Dataset:
             f"{some(lacking, 60)}. It has {len(have)}: {some(have)}"
         )
     order = [index.pop(joint) for joint in want]
-    clips = tuple(replace(clip, frames=clip.frames[:, order]) for clip in dataset.clips)
+    clips = tuple(_reordered(clip, order) for clip in dataset.clips)
     notes = (f"Joints ignored: {some(list(index))}.",) if index else ()
     return replace(dataset, layout=layout, clips=clips, notes=dataset.notes + notes)
+
+
+def _reordered(clip: Clip, order: list[int]) -> Clip:
+    seen = None if clip.seen is None else clip.seen[:, order]
+    return replace(clip, frames=clip.frames[:, order], seen=seen)
 
 
 def merge(name: str, parts: Sequence[Dataset]) -> Dataset:

@@ -62,7 +62,8 @@ def read_openpose(files: Sequence[Path], folder: Path, conventions: Conventions)
         own_folder = len(above) > 1 and sum(other == parent for other, _ in videos) == 1
         label = above[-2] if own_folder else above[-1] if above else None
         start = min(videos[parent, video])
-        clips.append(Clip(name, side_by_side(kept[:count], length, (n, 2)), label, start=start))
+        poses, numbers = side_by_side(kept[:count], length, (n, 2)), start + np.arange(length)
+        clips.append(Clip(name, poses, label, start=start, numbers=numbers))
     layout = two_people(person_layout) if count == 2 else person_layout
     return Dataset(tidy(folder.resolve().name), layout, tuple(clips), notes=tuple(notes))
 

@@ -30,7 +30,7 @@ _CLASSES = {f"{number:02}": name for number, name in enumerate(sbu.CLASSES, 1)}
 def read_sbu(path: Path) -> Dataset:
     """One skeleton_pos.txt. The folders above it give its set and its class."""
     with path.open("rb") as file:
-        clip = _clip(_frames(file, str(path)), Path(os.path.abspath(path)).parts, str(path))
+        clip = _clip(file, Path(os.path.abspath(path)).parts, str(path))
     return Dataset(tidy(path.stem), SBU, (clip,))
 
 
@@ -43,7 +43,7 @@ def read_sbu_zip(path: Path) -> Dataset:
             if parts and parts[-1].lower() == FILE_NAME and not any(map(is_hidden, parts)):
                 name = f"{path}/{member}"
                 with archive.open(member) as file:
-                    clips.append(_clip(_frames(file, name), (path.stem, *parts), name))
+                    clips.append(_clip(file, (path.stem, *parts), name))
                 coordinates += clips[-1].frames.size
                 check_size(path, clips=len(clips), coordinates=coordinates)
     if not clips:
@@ -51,15 +51,18 @@ def read_sbu_zip(path: Path) -> Dataset:
     return Dataset(tidy(path.stem), SBU, tuple(clips))
 
 
-def _clip(frames: np.ndarray, parts: tuple[str, ...], name: str) -> Clip:
+def _clip(file: IO[bytes], parts: tuple[str, ...], name: str) -> Clip:
+    frames, numbers = _frames(file, name)
     if len(parts) < 4 or parts[-3].zfill(2) not in _CLASSES:
-        return Clip(tidy(name), frames)
+        return Clip(tidy(name), frames, numbers=numbers)
     group, number, take = map(tidy, parts[-4:-1])
-    return Clip(f"{group}/{number}/{take}", frames, _CLASSES[number.zfill(2)], group)
+    return Clip(
+        f"{group}/{number}/{take}", frames, _CLASSES[number.zfill(2)], group, numbers=numbers
+    )
 
 
-def _frames(file: IO[bytes], name: str) -> np.ndarray:
-    """(frames, 30, 3) in camera space, in the order of the frame numbers."""
+def _frames(file: IO[bytes], name: str) -> tuple[np.ndarray, np.ndarray]:
+    """(frames, 30, 3) in camera space, and the frame numbers, in ascending order."""
     delimiter, rows = read_rows(file, name, count_numbers, enough=4)
     values = Numbers(name, _COLUMNS, delimiter)
     lines: dict[int, int] = {}  # by frame number
@@ -76,7 +79,7 @@ def _frames(file: IO[bytes], name: str) -> np.ndarray:
     if not lines:
         raise InputError(f"{name}: no row has a frame number and {len(_COLUMNS)} coordinates")
     stored = values.finish()[np.argsort(list(lines))].reshape(len(lines), -1, 3)
-    return sbu.back_project(stored).astype(np.float32)
+    return sbu.back_project(stored).astype(np.float32), np.sort(list(lines))
 
 
 def recognise(dataset: Dataset) -> Dataset:

@@ -21,6 +21,7 @@ from minigcn.tables.limits import check_size
 from minigcn.tables.numbers import Numbers, frame_number, to_number
 from minigcn.tables.text import check_width, read_rows, snake_case, tidy
 
+_OPTIONAL = ("label", "group")
 _HINT = "; rows of different clips need different names in a `clip` column"
 _WINDOW = ". For a label on every row, train with --window N (in Python, read with row_labels=True)"
 
@@ -38,10 +39,11 @@ class _Rows:
 def read_table(path: Path, conventions: Conventions) -> Dataset:
     """Without a `clip` column, the file is one clip and is named after the file."""
     stem, found, confidence = tidy(path.stem), dict[tuple[str, str], _Rows](), array("f")
+    empty: list[int] = []  # the lines that hold nothing but delimiters
     with path.open("rb") as file:
-        delimiter, rows = read_rows(file, path, count_coordinates, enough=2)
-        line, header, rows = find_header(rows, path)
-        columns = find_columns(header, f"{path}, line {line}")
+        delimiter, rows = read_rows(file, path, count_coordinates, 2, empty)
+        top, header, rows = find_header(rows, path)
+        columns = find_columns(header, f"{path}, line {top}")
         width = max(i for i, cell in enumerate(header, 1) if cell.strip())
         values = Numbers(path, [header[i].strip() for i in columns.coordinates], delimiter)
         for line, cells in rows:
@@ -50,8 +52,11 @@ def read_table(path: Path, conventions: Conventions) -> Dataset:
             where = f"{path}, line {line}"
             check_width(cells, width, where)
             tags = {key: tidy(cells[i]) for key, i in columns.fields.items()}
+            numbers = [cells[i] for i in columns.coordinates]
+            if not "".join(numbers).strip():  # a frame with nobody in it needs no label
+                tags = {key: tag for key, tag in tags.items() if tag or key not in _OPTIONAL}
             _place(found, {"clip": stem} | tags, line, values, conventions.row_labels, where)
-            values.append(line, [cells[i] for i in columns.coordinates])
+            values.append(line, numbers)
             for i in columns.confidences:
                 sure = None if i is None else to_number(cells[i])
                 confidence.append(math.nan if sure is None else sure)
@@ -80,7 +85,15 @@ def read_table(path: Path, conventions: Conventions) -> Dataset:
         if uses[name] > 1:
             name = f"{name}/{track}" if "clip" in columns.fields else track
         clip = _clip(name, one, time, poses, joints if "joint" in columns.fields else None)
-        clips.append(replace(clip, start=time[0]) if columns.video_frames else clip)
+        if "frame" in columns.fields:
+            clip = replace(clip, numbers=np.array(time), start=time[0] * columns.video_frames)
+        elif "clip" not in columns.fields:
+            # Only its place in the file says when a row is, so the empty rows above it count.
+            above = np.searchsorted(empty, time) - np.searchsorted(empty, top)
+            if above[-1]:
+                clip = replace(clip, start=int(above[0]), rows=np.arange(len(time)) + above)
+                notes += (f"Empty rows taken as frames with no joints: {above[-1]:,}.",)
+        clips.append(clip)
     return Dataset(stem, Layout(joints), tuple(clips), notes=notes)
 
 
@@ -100,12 +113,13 @@ def _place(
     frame = frame_number(tags.pop("frame"), where) if "frame" in tags else line
     one = found.setdefault((name, track or ""), _Rows(line, tags))
     for key, tag in tags.items():
-        if tag != one.tags[key] and not (key == "label" and row_labels):
+        if tag != one.tags.setdefault(key, tag) and not (key == "label" and row_labels):
             raise InputError(
                 f"{where}: clip {name} has {key} {tag!r} here, but {one.tags[key]!r} on line "
                 f"{one.line}{_HINT}{_WINDOW * (key == 'label')}"
             )
-    one.labels[frame] = tags.get("label", "")
+    if "label" in tags:
+        one.labels[frame] = tags["label"]
     at = one.frames.setdefault(frame, {})
     slot = snake_case(joint) if joint else str(len(at)) if track == "" else ""  # may be untracked
     if slot in at:
@@ -144,11 +158,11 @@ def _clip(
 ) -> Clip:
     """`joints` is given if each row of `poses` holds just one of them."""
     tracks: dict[str, dict[int, np.ndarray]] = {joint: {} for joint in joints or [""]}
-    labels: list[str] = []
+    labels, label = [], one.tags.get("label", "")
     for t, frame in enumerate(times):
         for slot, row in one.frames.get(frame, {}).items():
             tracks[slot if joints else ""][t] = poses[row]
-        labels.append(one.labels[frame] if frame in one.labels else labels[-1])
+        labels.append(label := one.labels.get(frame, label))
     frames = side_by_side(list(tracks.values()), len(times), poses.shape[1:])
     group = one.tags.get("group") or None
     if len(set(labels)) > 1:
