@@ -5,9 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from minigcn import nn
-from minigcn.arrays import Array
+from minigcn.arrays import Array, on_gpu
 from minigcn.constraints import Orthogonal, Sinkhorn, make_constraint
 from minigcn.constraints.names import CONSTRAINTS
+from minigcn.experiments.edge_checks import edge_cases
 from minigcn.gradcheck import Report, check_gradients
 from minigcn.layer import Layer
 from minigcn.models.networks import build_network
@@ -45,6 +46,8 @@ def run_checks(
     on_host = isinstance(X, np.ndarray)  # the sparse Jacobians are SciPy's
     loss = nn.SoftmaxCrossEntropy(to_device(np.eye(CLASSES)[:, np.arange(BATCH) % CLASSES]))
     cases = _layers(draw, loss) | _sources(draw) | _constraints(draw, on_host)
+    if on_host or on_gpu(X):  # no other library has sparse matrices
+        cases |= edge_cases(draw)
     reports = {name: check_gradients(layer, x) for name, (layer, x) in cases.items()}
     for name, model in _models(rng, X, on_host).items():
         reports[f"model {name}"] = check_gradients(model, X, loss=loss)

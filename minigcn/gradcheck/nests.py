@@ -59,6 +59,8 @@ def matched(nest: Nest, gradient: Nest, name: str) -> dict[str, Any]:
     held, given = items(nest), items(gradient)
     if gradient is None or held is None:
         return {} if gradient is None else {name: gradient}
+    if given is None and is_dataclass(nest) and len(held) == 1:
+        given = dict.fromkeys(held, gradient)  # as for a Graph, whose one field is its features
     if given is None:
         raise ValueError(f"{name} is a {type(nest).__name__}, got {type(gradient).__name__}")
     if type(gradient) in (tuple, list) and len(given) <= len(held):

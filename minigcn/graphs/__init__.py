@@ -1,0 +1,45 @@
+"""Graphs given as edges, where time and memory grow with the edges and never with n².
+
+Read `graph` first, then `segments`, `convolutions`, `attention`, `learned` and `networks`.
+"""
+
+from minigcn.graphs.attention import GATConv
+from minigcn.graphs.convolutions import Diffuse, GCNConv, GINConv, SAGEConv
+from minigcn.graphs.graph import Graph
+from minigcn.graphs.learned import LearnedConv, edge_constraint
+from minigcn.graphs.networks import AtPairs, AtRows, Pool, Stack
+from minigcn.graphs.nodewise import Linear, NodeNorm, UnitLength
+from minigcn.graphs.readers import read_graphs
+from minigcn.graphs.segments import (
+    gather,
+    gather_backward,
+    segment_softmax,
+    segment_softmax_backward,
+    segment_sum,
+    segment_sum_backward,
+)
+
+__all__ = [
+    "AtPairs",
+    "AtRows",
+    "Diffuse",
+    "GATConv",
+    "GCNConv",
+    "GINConv",
+    "Graph",
+    "LearnedConv",
+    "Linear",
+    "NodeNorm",
+    "Pool",
+    "SAGEConv",
+    "Stack",
+    "UnitLength",
+    "edge_constraint",
+    "gather",
+    "gather_backward",
+    "read_graphs",
+    "segment_softmax",
+    "segment_softmax_backward",
+    "segment_sum",
+    "segment_sum_backward",
+]

@@ -1,0 +1,110 @@
+"""The three operations that every layer on edges is made of, each with its backward pass.
+
+`index` is a NumPy array of m whole numbers below n, such as the node that each edge leads to.
+The places that hold the same number form a *segment*. A segment may be empty.
+
+>>> X, senders, receivers = np.array([[1.0], [10.0], [100.0]]), [0, 1, 2], [1, 2, 1]
+>>> segment_sum(gather(X, senders), receivers, 3).ravel()  # node 1 hears nodes 0 and 2
+array([  0., 101.,  10.])
+"""
+
+import math
+
+import numpy as np
+
+from minigcn.arrays import Array, beside, namespace
+from minigcn.graphs.sparse import library
+from minigcn.softmax import exp_or_zero
+
+
+def gather(X: Array, index: Array) -> Array:
+    """Copy a row of X for each entry of `index`: Y[e] = X[index[e]].
+
+    Parameters
+    ----------
+    X : (n, …) array
+    index : (m,) whole numbers
+
+    Examples
+    --------
+    >>> gather(np.array([5.0, 7.0]), [1, 1, 0])
+    array([7., 7., 5.])
+    """
+    return X.take(beside(index, X), axis=0)
+
+
+def gather_backward(dY: Array, index: Array, n: int) -> Array:
+    """∂E/∂X[i] = Σ dY[e] over the copies e of row i, from dY (m, …) to (n, …).
+
+    >>> gather_backward(np.ones(3), [1, 1, 0], 2)
+    array([1., 2.])
+    """
+    return segment_sum(dY, index, n)
+
+
+def segment_sum(V: Array, index: Array, n: int) -> Array:
+    """Add up the rows of each segment: Y[i] = Σ V[e] over the e with index[e] = i.
+
+    Parameters
+    ----------
+    V : (m, …) array
+    index : (m,) whole numbers
+    n : int
+        The number of segments. The result is (n, …), with zeros for an empty segment.
+
+    Examples
+    --------
+    >>> segment_sum(np.array([1.0, 2.0, 4.0]), [2, 0, 2], 3)
+    array([2., 0., 5.])
+    """
+    # Y = S V, where column e of the sparse (n, m) matrix S has a single 1, in row index[e].
+    # `np.add.at(Y, index, V)` says the same, and is several times slower.
+    index, m = np.asarray(index), len(V)
+    if index.shape != (m,) or (m and not 0 <= index.min() <= index.max() < n):
+        raise IndexError(f"expected an index of {m} numbers from 0 to {n - 1}")
+    columns = beside(np.ones(m), V, V.dtype), beside(index, V), beside(np.arange(m + 1), V)
+    S = library(V).csc_matrix(columns, shape=(n, m))
+    return (S @ V.reshape(m, math.prod(V.shape[1:]))).reshape(n, *V.shape[1:])
+
+
+def segment_sum_backward(dY: Array, index: Array) -> Array:
+    """∂E/∂V[e] = dY[index[e]], from dY (n, …) to (m, …). Each of the two is the other's backward.
+
+    >>> segment_sum_backward(np.array([1.0, 2.0, 3.0]), [2, 0, 2])
+    array([3., 1., 3.])
+    """
+    return gather(dY, index)
+
+
+def segment_softmax(Z: Array, index: Array, n: int) -> Array:
+    """A softmax within each segment: P[e] = exp Z[e] / Σ exp Z[f], over the f in e's segment.
+
+    Parameters
+    ----------
+    Z : (m, …) array
+        Each column has a softmax of its own. The result has the same shape.
+    index : (m,) whole numbers
+    n : int
+        The number of segments.
+
+    Examples
+    --------
+    >>> segment_softmax(np.array([3.0, 900.0, 3.0]), [0, 1, 0], 2)
+    array([0.5, 1. , 0.5])
+    """
+    # Subtracting each segment's largest Z changes nothing, and keeps exp from overflowing.
+    xp, columns = namespace(Z), Z.reshape(len(Z), math.prod(Z.shape[1:])).T
+    largest = xp.full((len(columns), n), -xp.inf, dtype=Z.dtype)
+    for most, column in zip(largest, columns, strict=True):
+        xp.maximum.at(most, beside(index, Z), column)
+    exp = exp_or_zero(Z - gather(largest.T, index).reshape(Z.shape))
+    return exp / gather(segment_sum(exp, index, n), index)
+
+
+def segment_softmax_backward(dP: Array, P: Array, index: Array, n: int) -> Array:
+    """∂E/∂Z[e] = P[e] (dP[e] − Σ P[f] dP[f]), over the f in e's segment. All are (m, …).
+
+    >>> segment_softmax_backward(np.array([1.0, 0.0]), np.array([0.5, 0.5]), [0, 0], 1)
+    array([ 0.25, -0.25])
+    """
+    return P * (dP - gather(segment_sum(P * dP, index, n), index))

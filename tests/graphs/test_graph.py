@@ -1,0 +1,143 @@
+"""What a Graph makes of its arguments, and the three operations."""
+
+import networkx as nx
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from minigcn import DataWarning, Graph, InputError
+from minigcn.graphs import gather, segment_softmax, segment_sum
+
+X = np.arange(8.0).reshape(4, 2)
+
+
+def dense(graph):
+    return graph.matrix().toarray()
+
+
+def test_an_undirected_edge_goes_both_ways_and_a_loop_once():
+    graph = Graph(X, [(2, 0), (1, 1)], [3, 5])
+    assert_array_equal(dense(graph), [[0, 0, 3, 0], [0, 5, 0, 0], [3, 0, 0, 0], [0, 0, 0, 0]])
+    assert graph.edges.tolist() == [[1, 1], [0, 2]]
+    assert graph.degrees.tolist() == [3, 5, 3, 0]
+
+
+def test_a_directed_edge_goes_from_the_first_node_to_the_second():
+    graph = Graph(X, [(2, 0)], directed=True)
+    assert_array_equal(graph.matrix() @ X, [X[2], [0, 0], [0, 0], [0, 0]])
+
+
+@pytest.mark.parametrize("weights", [None, [2, 2, 2]])
+def test_a_repeated_edge_is_one_edge(weights):
+    graph = Graph(X, [(0, 1), (1, 0), (0, 1)], weights)
+    assert_array_equal(dense(graph), dense(Graph(X, [(0, 1)], weights and [2])))
+
+
+def test_repeats_that_disagree_keep_the_largest_weight_and_warn():
+    with pytest.warns(DataWarning, match="different weights"):
+        assert Graph(X, [(0, 1), (1, 0)], [2, 7]).weights.tolist() == [7, 7]
+
+
+def test_a_weight_of_zero_is_no_edge():
+    assert Graph(X, [(0, 1), (1, 2)], [0, 1]).edges.tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph, nx.MultiDiGraph])
+def test_edges_a_matrix_and_networkx_give_one_graph(kind):
+    G, names = kind(), ["d", "c", "b", "a"]
+    G.add_nodes_from((name, {"x": row}) for name, row in zip(names, X, strict=True))
+    G.add_weighted_edges_from([("d", "b", 2.0), ("b", "c", 0.5), ("c", "c", 3.0)])
+    directed = G.is_directed()
+    expected = Graph(X, [(0, 2), (2, 1), (1, 1)], [2, 0.5, 3], directed=directed)
+    for graph in (
+        Graph.from_networkx(G),
+        Graph(X, nx.to_scipy_sparse_array(G), directed=directed),
+        Graph(X, list(G.edges()), [2, 3, 0.5] if directed else [2, 0.5, 3], names=names, directed=directed),
+    ):
+        assert_array_equal(dense(graph), dense(expected))
+        assert_array_equal(graph.X, X)
+    assert Graph.from_networkx(G).names == names
+
+
+def test_networkx_features_come_from_the_attributes_that_are_named():
+    G = nx.grid_2d_graph(1, 2)
+    nx.set_node_attributes(G, {(0, 0): {"age": 3, "at": [1, 2]}, (0, 1): {"age": 4, "at": [5, 6]}})
+    assert Graph.from_networkx(G, ["age", "at"]).X.tolist() == [[3, 1, 2], [4, 5, 6]]
+    with pytest.raises(InputError, match="lack the attribute 'height'"):
+        Graph.from_networkx(G, "height")
+
+
+def test_nodes_with_no_features_get_the_feature_one():
+    assert Graph(None, [(0, 2)]).X.tolist() == [[1], [1], [1]]
+    assert Graph(np.zeros((2, 0)), []).X.tolist() == [[1], [1]]
+    assert Graph(None, [], nodes=5).n == 5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"edges": [(0, 4)]}, "node 4, which does not exist"),
+        ({"edges": [(0, -1)]}, "node -1, which does not exist"),
+        ({"edges": [(0, 1.5)]}, "node 1.5, which does not exist"),
+        ({"edges": [(0, np.nan)]}, "node nan, which does not exist"),
+        ({"edges": [("a", "e")], "names": "abcd"}, "no node named 'e'"),
+        ({"edges": [(0, 1, 2), (1, 2, 3)]}, "Transpose"),
+        ({"edges": [(0, 1), (2,)]}, "pairs of nodes"),
+        ({"edges": sparse.eye_array(3)}, "4 from X, 3 from the matrix"),
+        ({"weights": [np.nan]}, "weight nan"),
+        ({"weights": [-1]}, "weight -1"),
+        ({"weights": [1, 2]}, "expected 1 weights"),
+        ({"names": "abca"}, "two nodes have the name 'a'"),
+        ({"X": [[np.inf], [1]]}, "NaN or infinity"),
+        ({"X": sparse.csr_array([[np.nan], [1]])}, "NaN or infinity"),
+        ({"X": [["a"], ["b"]]}, "real numbers"),
+        ({"X": [1, 2]}, r"shape \(nodes, features\)"),
+        ({"X": None, "edges": []}, "give X or nodes="),
+        ({"X": None, "edges": [(0, 10**12)]}, "does not exist"),
+    ],
+)
+def test_bad_arguments_are_named(arguments, message):
+    with pytest.raises(InputError, match=message):
+        Graph(**{"X": X, "edges": [(0, 1)]} | arguments)
+
+
+def test_a_batch_is_block_diagonal():
+    parts = [Graph(X, [(0, 3)], [2]), Graph(X[:1], []), Graph(sparse.csr_array(X), [(1, 2)])]
+    batch = Graph.batch(parts)
+    assert_array_equal(dense(batch), sparse.block_diag(list(map(dense, parts))).toarray())
+    assert_array_equal(batch.X.toarray(), np.vstack([X, X[:1], X]))
+    assert batch.graph_of.tolist() == [0, 0, 0, 0, 1, 2, 2, 2, 2]
+    with pytest.raises(InputError, match="one number of features"):
+        Graph.batch([parts[0], Graph(None, [(0, 1)])])
+
+
+def test_loops_are_added_only_where_there_is_none():
+    graph = Graph(X, [(0, 3), (1, 1)], [2, 5])
+    assert_array_equal(dense(graph.with_loops()), dense(graph) + np.diag([1, 0, 1, 1]))
+
+
+def test_large_node_numbers_do_not_overflow():
+    graph = Graph(None, [(99_999, 99_998), (0, 99_999)])
+    assert graph.with_loops().without([(99_998, 99_999)]).degrees[-2:].tolist() == [1, 2]
+
+
+def test_sum_by_segment_equals_add_at(rng):
+    V, index, expected = rng.normal(size=(9, 2, 3)), rng.integers(4, size=9), np.zeros((6, 2, 3))
+    np.add.at(expected, index, V)
+    assert_allclose(segment_sum(V, index, 6), expected)
+    with pytest.raises(IndexError):
+        segment_sum(V, index, 2)
+
+
+def test_softmax_by_segment_equals_a_softmax_of_each_segment(rng):
+    Z, index = rng.normal(size=(9, 2)), rng.integers(3, size=9)
+    P = segment_softmax(Z + 1e3 * index[:, None], index, 5)
+    for i in range(3):
+        assert_allclose(P[index == i], np.exp(Z[index == i]) / np.exp(Z[index == i]).sum(axis=0))
+
+
+def test_the_sparse_product_is_a_gather_and_a_sum_by_segment(rng):
+    graph = Graph(X, [(0, 1), (2, 1), (3, 3), (1, 0)], rng.random(4), directed=True)
+    messages = graph.weights[:, None] * gather(X, graph.senders)
+    assert_allclose(graph.matrix() @ X, segment_sum(messages, graph.receivers, graph.n))
