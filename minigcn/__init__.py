@@ -8,6 +8,7 @@ from minigcn.constraints.names import make_constraint, register_constraint
 from minigcn.errors import DataWarning, InputError
 from minigcn.experiments.folds import split
 from minigcn.gradcheck import check_gradients
+from minigcn.graphs import Graph, read_graphs
 from minigcn.models.classifier import GCNClassifier
 from minigcn.models.networks import register_network
 from minigcn.models.operators import register_operator
@@ -23,6 +24,7 @@ __all__ = [
     "ActionModel",
     "DataWarning",
     "GCNClassifier",
+    "Graph",
     "InputError",
     "Segmenter",
     "check_gradients",
@@ -32,6 +34,7 @@ __all__ = [
     "make_constraint",
     "make_interactions",
     "read_dataset",
+    "read_graphs",
     "register_constraint",
     "register_network",
     "register_operator",

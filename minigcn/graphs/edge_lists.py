@@ -50,10 +50,14 @@ def read_edge_list(
     known = set(names)
     for (line, _), pair in zip(rows, pairs, strict=True):
         if absent := [name for name in pair if name not in known]:
-            raise InputError(f"{path}, line {line}: the node {brief(absent[0])!r} is not in {nodes}")
+            raise InputError(
+                f"{path}, line {line}: the node {brief(absent[0])!r} is not in {nodes}"
+            )
     if not names:
         raise InputError(f"{path}: there are no edges under the header")
-    weights = None if weight is None else _numbers(path, rows, {weight: "the weight"}, delimiter)[:, 0]
+    weights = (
+        None if weight is None else _numbers(path, rows, {weight: "the weight"}, delimiter)[:, 0]
+    )
     if weights is not None and (weights < 0).any():
         raise InputError(f"{path}, line {rows[weights.argmin()][0]}: the weight is negative")
     return [Graph(X, pairs, weights, directed=directed, names=names)], labels
@@ -65,7 +69,9 @@ def _has_header(rows: Table, names: list[str] | None, path: Path) -> bool:
     for i, cell in enumerate(first):
         if rest and to_number(cell) is None and all(count_numbers([cells[i]]) for cells in rest):
             return True  # text stands above a column of numbers
-    if count_numbers(first) or {*first[:2]} & {*(names or (c for cells in rest for c in cells[:2]))}:
+    if count_numbers(first) or {*first[:2]} & {
+        *(names or (c for cells in rest for c in cells[:2]))
+    }:
         return False
     if names is None:
         raise InputError(
@@ -86,7 +92,9 @@ def _read_nodes(path: Path) -> tuple[list[str], np.ndarray | None, np.ndarray | 
     lines: dict[str, int] = {}
     for row in rows:
         if lines.setdefault(node := _name(path, row, name), row[0]) != row[0]:
-            raise InputError(f"{path}, line {row[0]}: {brief(node)!r} is also on line {lines[node]}")
+            raise InputError(
+                f"{path}, line {row[0]}: {brief(node)!r} is also on line {lines[node]}"
+            )
 
     others = {i: cell for i, cell in enumerate(cells) if i not in (name, label)}
     numeric = {i: c for i, c in others.items() if c and any(count_numbers([r[i]]) for _, r in rows)}
@@ -133,10 +141,14 @@ def _numbers(path: Path, rows: Table, columns: dict[int, str], delimiter: str) -
         numbers.append(line, [cells[i] for i in columns])
     values = numbers.finish()
     if len(gaps := np.argwhere(np.isnan(values))):
-        raise InputError(f"{path}, line {rows[gaps[0, 0]][0]}: {titles[gaps[0, 1]]} is empty or NaN")
+        raise InputError(
+            f"{path}, line {rows[gaps[0, 0]][0]}: {titles[gaps[0, 1]]} is empty or NaN"
+        )
     return values
 
 
 def _warn_of(path: Path, ignored: list[str]) -> None:
     if ignored := [name for name in ignored if name]:
-        warnings.warn(f"{path}: these columns are ignored: {some(ignored)}", DataWarning, stacklevel=4)
+        warnings.warn(
+            f"{path}: these columns are ignored: {some(ignored)}", DataWarning, stacklevel=4
+        )

@@ -65,7 +65,7 @@ def as_features(X: Any) -> Array | Sparse:
 def as_pairs(pairs: Any, n: int, names: Sequence[Any] | None = None) -> np.ndarray:
     """(m, 2) node numbers. Whole numbers are always places, and anything else is a name."""
     try:
-        given = to_numpy(pairs) if hasattr(pairs, "shape") else list(pairs)
+        given: Any = to_numpy(pairs) if hasattr(pairs, "shape") else list(pairs)
         pairs = np.asarray(given.tolist() if getattr(given, "dtype", None) == "O" else given)
     except (TypeError, ValueError) as error:
         raise InputError(f"expected pairs of nodes, of shape (m, 2): {error}") from error

@@ -107,7 +107,10 @@ def _read_tu(path: Path, directed: bool) -> tuple[list[Graph], np.ndarray | None
     if len(wrong := edges[owner[edges[:, 0]] != owner[edges[:, 1]]]):
         raise InputError(f"{path}: the edge {tuple((wrong[0] + 1).tolist())} joins two graphs")
 
-    kinds, numbers = table("node_labels", int, len(owner)), table("node_attributes", float, len(owner))
+    kinds, numbers = (
+        table("node_labels", int, len(owner)),
+        table("node_attributes", float, len(owner)),
+    )
     columns = [] if kinds is None else [kind[:, None] == np.unique(kind) for kind in kinds.T]
     columns += [] if numbers is None else [numbers]
     X = np.hstack(columns or [np.ones((len(owner), 1))]).astype(np.float32)

@@ -84,5 +84,10 @@ def test_learned_edges_agree_with_pygs_softmax_and_weighted_convolution(rng):
     theirs.A_hat = torch.nn.Parameter(torch.zeros(len(A_hat)))
     names = {"A_hat": "A_hat", "W": "lin.weight", "b": "bias"}
     assert_agree(
-        ours, graph, graph.X, lambda X: theirs(X, index, softmax(theirs.A_hat, index[1])), theirs, names
+        ours,
+        graph,
+        graph.X,
+        lambda X: theirs(X, index, softmax(theirs.A_hat, index[1])),
+        theirs,
+        names,
     )

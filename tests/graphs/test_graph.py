@@ -53,7 +53,13 @@ def test_edges_a_matrix_and_networkx_give_one_graph(kind):
     for graph in (
         Graph.from_networkx(G),
         Graph(X, nx.to_scipy_sparse_array(G), directed=directed),
-        Graph(X, list(G.edges()), [2, 3, 0.5] if directed else [2, 0.5, 3], names=names, directed=directed),
+        Graph(
+            X,
+            list(G.edges()),
+            [2, 3, 0.5] if directed else [2, 0.5, 3],
+            names=names,
+            directed=directed,
+        ),
     ):
         assert_array_equal(dense(graph), dense(expected))
         assert_array_equal(graph.X, X)
