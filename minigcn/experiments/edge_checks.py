@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minigcn import graphs, nn
+from minigcn import graphs
 from minigcn.arrays import Array
 from minigcn.layer import Arrays, Layer
 
@@ -71,7 +71,7 @@ def edge_cases(draw: Callable[..., Array]) -> dict[str, tuple[Layer, Any]]:
         "Diffuse": (g.Diffuse(3), arrows),
         "Pool, sum": (g.Pool(), batch),
         "Pool, mean": (g.Pool(mean=True), batch),
-        "Stack": (g.Stack(conv=gcn(), tanh=nn.Tanh(), pool=g.Pool()), batch),
+        "Stack": (g.Stack(conv=gcn(), unit=g.UnitLength(), pool=g.Pool()), batch),
         "AtRows": (g.AtRows(gcn()), (arrows, INDEX)),
         "AtPairs": (g.AtPairs(gcn()), (arrows, np.array(EDGES))),
     }
