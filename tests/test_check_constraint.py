@@ -1,9 +1,13 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from own_parts import Squash
 
 from minigcn.constraints import Orthogonal, Stochastic, Symmetric
 from minigcn.constraints.names import CONSTRAINTS
+from minigcn.errors import InputError
 from minigcn.testing import check_constraint
 
 
@@ -67,3 +71,92 @@ def remembering(self, A_hat):
 def test_a_fault_is_named_with_its_counterexample(constraint, message):
     with pytest.raises(AssertionError, match=f"(?s){message}.*counterexample is Â =\narray"):
         check_constraint(constraint)
+
+
+class WithoutT(Squash):
+    def __init__(self):
+        self.params, self.divisor = {"t": np.array(1.0)}, 1.0
+
+    def backward(self, dA, cache):
+        dA_hat, grads = super().backward(dA, cache)
+        return dA_hat / self.params["t"], grads
+
+
+def gamma_written_as_2(self, dA, cache):
+    return Orthogonal.backward(self, dA, (cache[0], 2.0))
+
+
+def clipped(limit, masked):
+    return altered(
+        TopThree,
+        forward=lambda self, A: (A.clip(-limit, limit), abs(A) < (limit if masked else np.inf)),
+    )
+
+
+class Blend:
+    """A = the symmetric part of Â, plus w Â. It is symmetric only while w stays at 0."""
+
+    guarantees, params = ("symmetric",), {"w": np.array(0.0)}
+
+    def forward(self, A_hat):
+        return (A_hat + A_hat.mT) / 2 + self.params["w"] * A_hat, A_hat
+
+    def backward(self, dA, A_hat):
+        return (dA + dA.mT) / 2 + self.params["w"] * dA, {"w": np.sum(dA * A_hat)}
+
+
+@pytest.mark.parametrize(
+    ("constraint", "message"),
+    [
+        (WithoutT, r"constant factor.*with t = 0\.[5-8]"),
+        (altered(Orthogonal, backward=gamma_written_as_2), "constant factor.*with γ = 5.3"),
+        (clipped(5, masked=False), "is a mask"),
+        (clipped(500, masked=False), "is a mask"),
+        (Blend, "promises to be symmetric.*with w = "),
+    ],
+)
+def test_a_fault_that_hides_at_the_start_is_found(constraint, message):
+    with pytest.raises(AssertionError, match=f"(?s){message}"):
+        check_constraint(constraint, shapes=[(2, 3)])
+    assert Blend.params["w"] == 0  # it cannot be copied, so it was moved and put back
+
+
+def test_a_parameter_may_have_a_domain_and_a_clip_its_mask():
+    class Root(Squash):
+        def forward(self, A_hat):
+            return np.sqrt(self.params["t"]) * A_hat, A_hat
+
+        def backward(self, dA, A_hat):
+            root = np.sqrt(self.params["t"])
+            return root * dA, {"t": np.sum(dA * A_hat) / (2 * root)}
+
+    check_constraint(Root, shapes=[(2, 3)])
+    check_constraint(clipped(5, masked=True), shapes=[(2, 3)])
+
+
+def test_shapes_that_leave_nothing_to_try_are_refused():
+    with pytest.raises(InputError, match="K ≥ 2"):
+        check_constraint("orth", shapes=[(1, 4)])
+
+
+WITH_NUMPY_ALONE = """
+import sys
+sys.modules.update(dict.fromkeys(["scipy", "matplotlib", "joblib", "tqdm"]))  # None blocks each
+import numpy as np
+import minigcn
+from minigcn.constraints import Symmetric
+
+for name in ["sym", "orth+stc"]:
+    minigcn.testing.check_constraint(name, shapes=[(2, 3)])
+print(minigcn.check_gradients(np.sin, np.ones(3), gradient=np.sin))
+dense = type("Dense", (Symmetric,), {"jacobian": lambda self, A_hat: np.eye(A_hat.size)})
+try:
+    minigcn.testing.check_constraint(dense, shapes=[(1, 2)])
+except AssertionError as error:
+    print(error)
+"""
+
+
+def test_both_checks_run_without_scipy_or_matplotlib():
+    printed = subprocess.check_output([sys.executable, "-c", WITH_NUMPY_ALONE], encoding="utf-8")
+    assert "FAILED: the gradient is wrong" in printed and "differs from what backward" in printed

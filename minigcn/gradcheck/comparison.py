@@ -96,6 +96,9 @@ class Comparison:
             gap = min(abs(finer.value), abs(finer.value - estimate.value))
             if abs(finer.value - claim) <= finer.margin < gap / 10:
                 return finer
+            # Or it may be a staircase, whose treads are too wide for rounding to have made them.
+            if claim == 0 and any(d.change(h * d.size * direction) == 0 for h in (1e-5, -1e-5)):
+                return Estimate(0.0, np.inf)
         return estimate
 
     def _search(self, entries: np.ndarray) -> None:

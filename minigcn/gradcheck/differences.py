@@ -15,6 +15,7 @@ from minigcn.gradcheck.probe import Probe, size_of
 EPS = float(np.finfo(np.float64).eps)
 SAFETY = 10  # a margin is this many times the estimated error
 SHARP = 5e-4  # with a margin below this share of the value, a 0.1% error shows
+UNEVEN = 0.7853981  # no step is a round number: sampled at whole steps, floor(x) is a straight line
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class Differences:
         best = Estimate(0.0, math.inf)
         for h in self._steps(direction):
             estimate = self.at(direction, h, noise)
+            if abs(estimate.value - best.value) > estimate.margin + best.margin:
+                break  # a longer step may sharpen what a shorter one saw, but not contradict it
             if estimate.margin < best.margin:
                 best = estimate
             if estimate.rough or best.margin < 1e-9 * abs(best.value):
@@ -83,7 +86,7 @@ class Differences:
         sizes = (size_of(self.x[direction != 0]), self.size, 1.0)
         powers = {round(math.log10(size)) + k for size in sizes for k in range(-12, 1)}
         powers |= {max(powers) + k for k in range(2, 41, 3)}
-        return [10.0**k for k in sorted(powers) if abs(k) < 308]
+        return [UNEVEN * 10.0**k for k in sorted(powers) if abs(k) < 308]
 
     def _survey(self) -> tuple[float, float, bool]:
         """Try steps of every size along one random direction.

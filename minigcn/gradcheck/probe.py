@@ -4,6 +4,8 @@ With a fixed dy, the gradient of E is exactly what `backward(dy, cache)` should 
 random: under all ones a softmax's E is constant, and a backward pass of zeros would be right.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -109,14 +111,20 @@ class Probe:
         """Put every variable back where it started."""
         self.move(self.origin)
 
-    def output(self, changes: Point) -> np.ndarray:
-        """y with some variables changed for this call only."""
+    @contextmanager
+    def moved(self, changes: Point) -> Iterator[None]:
+        """Change some variables for one block only."""
         before = {name: self.point[name] for name in changes}
         try:
             self.move(changes)
-            return self.joined(self.layer.forward(self.fresh_input())[0])
+            yield
         finally:
             self.move(before)
+
+    def output(self, changes: Point) -> np.ndarray:
+        """y with some variables changed."""
+        with self.moved(changes):
+            return self.joined(self.layer.forward(self.fresh_input())[0])
 
     def output_or_nan(self, changes: Point) -> np.ndarray:
         """As `output`, but NaN if the change has left the layer's domain."""
@@ -129,6 +137,14 @@ class Probe:
         """Run both passes, and return the claims of backward."""
         _, cache = self.layer.forward(self.fresh_input())
         return self.claims(*self.layer.backward(self.split(dy), cache))
+
+    def gradients_or_none(self, changes: Point) -> Point | None:
+        """The claims with some variables changed, or None if that leaves the layer's domain."""
+        with suppress(Exception), self.moved(changes):
+            claims = self.gradients(self.dy)
+            if all(np.isfinite(a).all() for a in (self.output({}), *claims.values())):
+                return claims
+        return None
 
     def claims(self, dx: Nest, grads: dict[str, Array]) -> Point:
         """The hand gradients by variable. An input whose gradient is None is left out."""

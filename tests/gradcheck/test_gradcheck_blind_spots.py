@@ -29,6 +29,27 @@ def test_indices_are_left_as_they_are_and_the_parameters_are_checked(dx):
     assert check_gradients(forgets_repeats, INDICES).rows["E"].status == "wrong"
 
 
+@pytest.mark.parametrize("inside", [False, True], ids=["alone", "in a container"])
+def test_a_table_that_belongs_to_the_class_is_checked_and_put_back(inside):
+    class Shared(Embedding):
+        params = {"E": np.arange(8.0).reshape(4, 2)}
+
+        def __init__(self, add):
+            self.add, self.dx = add, lambda x: None
+
+    class Container:
+        def __init__(self, inner):
+            self.params, self.children = inner.params, [inner]
+            self.forward, self.backward = inner.forward, inner.backward
+
+    wrap = Container if inside else lambda layer: layer
+    assert check_gradients(wrap(Shared(np.add.at)), INDICES).ok
+    assert (
+        check_gradients(wrap(Shared(np.ndarray.__setitem__)), INDICES).rows["E"].status == "wrong"
+    )
+    assert Shared.params["E"].ravel().tolist() == list(range(8))
+
+
 def test_whole_numbers_that_do_get_a_gradient_are_still_checked(rng):
     class Doubled(nn.Dense):
         def backward(self, dy, x):

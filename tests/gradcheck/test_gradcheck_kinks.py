@@ -1,0 +1,64 @@
+"""Kinks, ties and steps: a correct layer is never blamed, and a wrong one still is."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from minigcn import check_gradients
+
+
+def picking(pick, factor=1.0):
+    """y = x[pick(x)], whose gradient goes to the entries that were picked."""
+
+    def backward(dy, x):
+        return factor * np.bincount(pick(x), dy, x.size), {}
+
+    return SimpleNamespace(params={}, forward=lambda x: (x[pick(x)], x), backward=backward)
+
+
+PICKS = {
+    "neighbours' maximum": lambda x: np.arange(x.size - 1) + (x[1:] > x[:-1]),
+    "sort": np.argsort,
+    "median": lambda x: np.argsort(x)[[x.size // 2]],
+    "second and third": lambda x: np.argsort(x)[1:3],
+}
+TIES = {
+    "ones": np.ones(5),
+    "zeros": np.zeros(7),
+    "after a ReLU": np.array([0, 0, 0, 1.3, 0, 0, 0.2]),
+    "tied but for rounding": np.array([0.3, 0.1 + 0.2, 0.7 - 0.4, 0.3, 1.3 - 1]),
+    "many": np.full(301, 1e4),
+}
+
+
+@pytest.mark.parametrize("ties", TIES)
+@pytest.mark.parametrize("pick", PICKS)
+def test_at_a_tie_a_right_layer_passes_and_a_wrong_one_fails(pick, ties):
+    report = check_gradients(picking(PICKS[pick]), TIES[ties])
+    assert report.ok, report
+    assert check_gradients(picking(PICKS[pick], 1.01), TIES[ties]).rows["input"].status == "wrong"
+
+
+@pytest.mark.parametrize("step", [np.floor, np.round, np.sign, lambda x: np.floor(10 * x) / 10])
+@pytest.mark.parametrize("x", [np.array([0.37, -1.62, 2.81]), np.arange(-1.0, 3), 1e3 + np.ones(2)])
+def test_a_step_is_not_taken_for_a_slope(step, x):
+    assert "cannot tell here, because" in str(check_gradients(step, x, gradient=np.zeros_like))
+    assert check_gradients(lambda x: x + step(x), x, gradient=np.ones_like).ok
+    assert check_gradients(step, x, gradient=np.ones_like).rows["input"].status == "wrong"
+
+
+def test_a_smooth_function_is_not_excused_by_a_kink_in_its_formula():
+    def slope(x):  # of max(x, 0) + log(1 + exp(−|x|)), term by term: 0 at 0, where it is ½
+        return (x > 0) - np.sign(x) / (1 + np.exp(abs(x)))
+
+    report = check_gradients(lambda x: np.logaddexp(0, x), np.array([-1.0, 0, 2]), gradient=slope)
+    assert (report.rows["input"].status, report.rows["input"].worst_entry) == ("wrong", (1,))
+
+
+def test_at_the_edge_of_its_domain_a_layer_is_checked_from_the_inside():
+    def power(x):
+        return x**1.5
+
+    assert check_gradients(power, np.zeros(9), gradient=lambda x: 1.5 * x**0.5).ok
+    assert check_gradients(power, np.zeros(9), gradient=np.sqrt).rows["input"].status == "wrong"
