@@ -45,6 +45,7 @@ def test_at_a_tie_a_right_layer_passes_and_a_wrong_one_fails(pick, ties):
 def test_a_step_is_not_taken_for_a_slope(step, x):
     assert "cannot tell here, because" in str(check_gradients(step, x, gradient=np.zeros_like))
     assert check_gradients(lambda x: x + step(x), x, gradient=np.ones_like).ok
+    x = x % 10  # stairs far finer than x are like rounding, through which a slope does pass
     assert check_gradients(step, x, gradient=np.ones_like).rows["input"].status == "wrong"
 
 
