@@ -17,7 +17,7 @@ from timing import race
 from minigcn import nn
 from minigcn.arrays import batch_last
 from minigcn.cli.tables import markdown
-from minigcn.training import loop, speed
+from minigcn.training import Trainer, descent, speed
 
 ROUNDS = 11
 rng = np.random.default_rng(0)
@@ -105,7 +105,7 @@ def alternatives(batch, K):
     trainer, X, T, _ = one_step(batch, K)
     conv = trainer.network.layers["conv1"]
     conv.operators = nn.Fixed(conv.operators.forward(None)[0])
-    fixed_step = partial(loop.Trainer(trainer.network, trainer.recipe).step, X, T)
+    fixed_step = partial(Trainer(trainer.network, trainer.recipe).step, X, T)
     fixed = medians({"step": fixed_step, "A X": products(((n * K, n), (n, s * b)))})
     return {
         "a batch in one piece, not slices": whole["unsliced"] / whole["sliced"],
@@ -131,7 +131,7 @@ def main():
     if len(sys.argv) == 4:
         batch, K, keep = map(int, sys.argv[1:])
         if not keep:
-            loop.keep_freed_memory = lambda: None
+            descent.keep_freed_memory = lambda: None
         return print(medians({"step": one_step(batch, K)[-1]})["step"])
     print(table("milliseconds at batch, K", parts, "{:.3f}"), end="\n\n")
     print(table("time over minigcn's", alternatives, "{:.2f}×"))

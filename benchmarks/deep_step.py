@@ -15,7 +15,7 @@ from minigcn.arrays import to_device, to_numpy
 from minigcn.cli.tables import markdown
 from minigcn.models.networks import TIME_WIDTH, build_network
 from minigcn.models.recipes import make_recipe
-from minigcn.training.loop import Trainer
+from minigcn.training.trainer import Trainer
 
 NODES, FEATURES, CLASSES = 20, 9, 27
 RECIPE = make_recipe("deep", smoothing=0)

@@ -21,7 +21,7 @@ from minigcn.cli.tables import markdown
 from minigcn.errors import InputError
 from minigcn.models.networks import build_network
 from minigcn.models.recipes import make_recipe
-from minigcn.training.loop import Trainer
+from minigcn.training.trainer import Trainer
 
 NODES, FEATURES, FILTERS, CLASSES = 30, 12, 16, 8
 SHAPES = ((200, 4), (32, 4), (2000, 8))  # batch, K

@@ -18,7 +18,7 @@ MOVED = {
     "experiments.networks": "models.networks",
     "experiments.recipes": "models.recipes",
     "experiments.saving": "saving",
-    "experiments.training": "training.loop",
+    "experiments.training": "training.trainer",
     "models.actions": "actions.model",
     "models.checks": "experiments.checks",
     "models.explanations": "actions.explanations",
@@ -30,6 +30,8 @@ MOVED = {
     "skeletons.readers.limits": "tables.limits",
     "skeletons.readers.numbers": "tables.numbers",
     "skeletons.readers.text": "tables.text",
+    "training.loop:Trainer": "training.trainer",
+    "training.loop:backpropagate": "training.trainer",
     "training.settings": "settings",
 }
 

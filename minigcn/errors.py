@@ -10,6 +10,10 @@ class InputError(ValueError):
         return brief(super().__str__(), 2000)  # it may quote whatever a file holds
 
 
+class Diverged(InputError):
+    """Training stopped because its loss blew up. The message suggests lower rates."""
+
+
 class DataWarning(UserWarning):
     """Data that can be used, but may give a wrong answer. The message says what to do."""
 

@@ -18,6 +18,8 @@ class Layer(Protocol):
 
     A layer may also keep `roles`, which names each parameter a "weight", a "bias" or an "operator".
     Training treats the three differently, and takes a parameter with no role for a weight.
+    A container lists the layers inside it as `children`. A layer that needs random numbers has a
+    method `draw_noise(rng)`. Training calls it before each step, and with None when it stops.
     """
 
     @property
@@ -34,6 +36,21 @@ class Layer(Protocol):
 def flatten(groups: Mapping[str, Arrays]) -> Arrays:
     """Name the arrays of several layers in one dict: {"conv": {"W": w}} gives {"conv.W": w}."""
     return {f"{name}.{key}": x for name, arrays in groups.items() for key, x in arrays.items()}
+
+
+def twins(params: Arrays) -> dict[str, str]:
+    """An array that layers share has several names. This maps each later name to the first."""
+    first = {id(p): name for name, p in reversed(list(params.items()))}
+    return {name: first[id(p)] for name, p in params.items() if first[id(p)] != name}
+
+
+def added(grads: Arrays, twins: Mapping[str, str]) -> Arrays:
+    """Gradients add: a shared array gets the sum over its uses, under its first name only."""
+    total = dict(grads)
+    for later, first in twins.items():
+        if later in total:
+            total[first] = total[first] + total.pop(later)
+    return total
 
 
 class Printable:

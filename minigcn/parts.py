@@ -1,13 +1,11 @@
-"""Looking inside a network: what its parts say about themselves, and a private copy of it all.
-
-The search follows every reference that a layer holds. So a user's container needs no code to
-pass these questions on, and cannot forget to.
-"""
+"""Looking inside a network: the layers that it holds, what they say, and a private copy of it."""
 
 import copy
-import gc
-from collections.abc import Callable, Iterator
-from types import FunctionType, ModuleType
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from inspect import getclosurevars, getmembers, ismemberdescriptor
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -22,22 +20,61 @@ def is_array(x: Any) -> bool:
     return is_array_api_obj(x) and not isinstance(x, np.generic | type)
 
 
-def parts(root: Any) -> Iterator[Any]:
-    """Every object that `root` holds, outermost first, but none inside classes or functions."""
-    seen, pending = set(), [root]
-    while pending:
-        part = pending.pop()
-        if id(part) not in seen:
-            seen.add(id(part))
-            yield part
-            if not (isinstance(part, type | ModuleType | FunctionType) or is_array(part)):
-                pending += gc.get_referents(part)
+def is_layer(x: Any) -> bool:
+    """Whether x is an object with a forward and a backward pass."""
+    return not isinstance(x, type | ModuleType) and hasattr(x, "forward") and hasattr(x, "backward")
 
 
 def layers_in(root: Any) -> list[Any]:
-    """`root` and every layer inside it."""
-    found = (part for part in parts(root) if not isinstance(part, type | ModuleType))
-    return [part for part in found if hasattr(part, "forward") and hasattr(part, "backward")]
+    """`root` and every layer inside it, each container before its children."""
+    return [layer for layer in _walk(root, children) if is_layer(layer)]
+
+
+def children(layer: Any) -> list[Any]:
+    """The layers directly inside this one, which a container lists in its attribute `children`.
+
+    A layer among its other attributes counts if the container passes its parameters on as its
+    own. So a network that it merely refers to, such as a teacher, is left alone. A container with
+    no list is also taken to use the layers it holds that have no parameters at all.
+    """
+    listed, own = getattr(layer, "children", None), _identities(layer)
+    held = _walk(layer, lambda x: _contents(x) if x is layer or not is_layer(x) else [])
+    near = [x for x in held if is_layer(x) and x is not layer]
+    if isinstance(listed, list | tuple) and all(map(is_layer, listed)):
+        return [*listed, *(x for x in near if _identities(x) & own)]
+    return [x for x in near if _identities(x) & own or not _identities(x) or not is_layer(layer)]
+
+
+def parts(root: Any) -> Iterator[Any]:
+    """`root`, and everything in its attributes, lists and dicts, outermost first."""
+    return _walk(root, _contents)
+
+
+def _walk(root: Any, inside: Callable[[Any], list[Any]]) -> Iterator[Any]:
+    seen, pending = {}, [root]
+    while pending:
+        if id(part := pending.pop()) not in seen:
+            seen[id(part)] = part
+            yield part
+            pending += reversed(inside(part))
+
+
+def _contents(x: Any) -> list[Any]:
+    if isinstance(x, type | ModuleType | FunctionType | str | int | float) or is_array(x):
+        return []
+    if isinstance(x, MethodType | partial):
+        return [x.__self__] if isinstance(x, MethodType) else [x.func, x.args, x.keywords]
+    items = x.values() if isinstance(x, Mapping) else x if isinstance(x, _LISTS) else ()
+    slots = getmembers(type(x), ismemberdescriptor) if hasattr(x, "__slots__") and not items else []
+    return [*items, *getattr(x, "__dict__", {}).values(), *(getattr(x, n, None) for n, _ in slots)]
+
+
+_LISTS = (list, tuple, set, frozenset, deque)
+
+
+def _identities(layer: Any) -> set[int]:
+    params = getattr(layer, "params", None)
+    return set(map(id, params.values())) if isinstance(params, Mapping) else set()
 
 
 def declared(network: Layer, table: str, default: Any) -> dict[str, Any]:
@@ -89,7 +126,8 @@ def _travel_with_a_copy(learned: list[Array], layer: Layer) -> bool:
     """False if the layer reaches a parameter through its class, a closure or a view."""
     held = list(parts(layer))
     methods = [getattr(type(p), name, None) for p in held for name in ("forward", "backward")]
-    closures = [f.__closure__ for f in held + methods if isinstance(f, FunctionType)]
+    functions = [f for f in held + methods if isinstance(f, FunctionType)]
+    closures = [getclosurevars(f).nonlocals for f in functions if f.__closure__]
     enclosed = [part for part in parts(closures) if is_array(part)]
     on_host = [part for part in held + enclosed if isinstance(part, np.ndarray)]
     return all(

@@ -79,6 +79,7 @@ class TrainingSettings(Settings):
     batch_size: int = number(64, 1, doc="The most samples in one step.")
     _: KW_ONLY
     smoothing: float = number(0.0, 0, 1, "The share of each label that is spread over all classes.")
+    operator_decay: float = number(0.0, 0, doc="How strongly Â is pulled towards 0.")
     balanced: bool = choice(False, True, doc="Make every class count equally in the loss.")
 
 

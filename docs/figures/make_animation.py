@@ -20,7 +20,7 @@ from minigcn.constraints.orthogonal import overlap
 from minigcn.models.networks import build_network
 from minigcn.models.recipes import make_recipe
 from minigcn.skeletons.descriptors import describe
-from minigcn.training.loop import Trainer
+from minigcn.training.trainer import Trainer
 
 EPOCHS, FRAMES = 600, 36  # γ rises by 1 an epoch
 SOURCE = "a_right_foot"

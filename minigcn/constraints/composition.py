@@ -36,6 +36,10 @@ class Composition(Constraint):
         self.compares_matrices = any(ask(step, "compares_matrices") for step in self.steps)
 
     @property
+    def children(self) -> list[Layer]:
+        return self.steps
+
+    @property
     def params(self) -> Arrays:
         return flatten({str(i): getattr(s, "params", {}) for i, s in enumerate(self.steps)})
 

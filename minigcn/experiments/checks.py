@@ -60,6 +60,8 @@ def run_checks(
 def _layers(draw: Draw, loss: Layer) -> Cases:
     X, clips = draw(NODES, FEATURES, BATCH), draw(NODES, FEATURES, FRAMES, BATCH)
     over_time = nn.TimeConv(draw(FEATURES, 3, FEATURES), stride=2)
+    dropout, weights = nn.Dropout(0.3), draw(BATCH) ** 2
+    dropout.draw_noise(np.random.default_rng(0))
 
     def convolution(learned: bool = False, kind: type = nn.GraphConv) -> Layer:
         A = draw(K, NODES, NODES)
@@ -81,7 +83,13 @@ def _layers(draw: Draw, loss: Layer) -> Cases:
         "layer TimeConv": (over_time, clips),
         "layer BatchNorm": (nn.BatchNorm(draw(FEATURES), draw(FEATURES)), clips),
         "layer Residual": (nn.Residual(over_time, stride=2), clips),
+        "layer Dense, at every node": (nn.Dense(draw(FEATURES, CLASSES), draw(CLASSES)), X),
+        "layer Dropout": (dropout, X),
         "layer SoftmaxCrossEntropy": (loss, draw(CLASSES, BATCH)),
+        "layer BinaryCrossEntropy": (nn.BinaryCrossEntropy(_sigmoid(-X) / 2, weights), X),
+        "layer SquaredError": (nn.SquaredError(draw(NODES, FEATURES, BATCH), weights), X),
+        "penalty L1": (nn.L1(0.3), draw(K, NODES, NODES)),
+        "penalty Entropy": (nn.Entropy(0.3), _sigmoid(draw(K, NODES, NODES))),
     }
 
 

@@ -5,21 +5,23 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from minigcn import training
 from minigcn.arrays import Array, batch_last, beside, namespace, on_device_of, to_device, to_numpy
 from minigcn.errors import InputError
 from minigcn.models.inputs import Standardised, as_labels, as_samples, centre_and_scale
 from minigcn.models.networks import NETWORKS, Network, build_network, convolutions
 from minigcn.models.recipes import Recipe, make_recipe
-from minigcn.nn import WithSelf
-from minigcn.progress import counted
+from minigcn.nn import SoftmaxCrossEntropy, WithSelf
 from minigcn.settings import FeatureSettings, NetworkSettings
 from minigcn.softmax import softmax
-from minigcn.training.loop import Trainer
-from minigcn.training.speed import slices
+from minigcn.training.descent import descent_settings
+from minigcn.training.records import hits
+from minigcn.training.speed import may_be_sliced, slices
 
 
 class GCNClassifier:
@@ -89,11 +91,15 @@ class GCNClassifier:
         weights = None
         if self.recipe.balanced:  # the rarer the class, the more each of its samples counts
             weights = beside(len(index) / (len(classes) * np.bincount(index)), X, X.dtype)
-        epochs = Trainer(network, self.recipe, class_weights=weights).epochs(scaled, T, rng)
-        history: dict[str, list[float]] = {}
-        for record in counted(epochs, self.recipe.epochs, "epoch", self.progress):
-            for name, value in record.items():
-                history.setdefault(name, []).append(value)
+        history = training.fit(
+            network,
+            training.shuffled(scaled, T, self.recipe.batch_size, sliced=may_be_sliced(network)),
+            partial(SoftmaxCrossEntropy, class_weights=weights),
+            metrics={"accuracy": hits},
+            seed=rng,
+            progress=self.progress,
+            **descent_settings(self.recipe),
+        )
 
         self.classes_, self.mean_, self.deviation_ = classes, mean, deviation
         self.network_, self.history_, self.node_mean_ = network, history, node_mean

@@ -3,17 +3,20 @@
 Inside a network the batch is the last axis: X is (nodes, features, batch), and X[:, :, b] is the
 paper's Uᵀ for clip b. One matrix product then aggregates every clip with every Aₖ.
 Read `convolution` first, then `operators`, `dense`, `pooling`, `activations`, `loss` and
-`optimisers`. The deep model adds `time`, `normalisation` and `residual`.
+`optimisers`. `dropout` and `penalties` fight overfitting.
+The deep model adds `time`, `normalisation` and `residual`.
 """
 
 from minigcn.nn.activations import ReLU, Tanh
 from minigcn.nn.arma import ARMAConv
 from minigcn.nn.convolution import GraphConv, PlainConv
 from minigcn.nn.dense import Dense, Flatten
-from minigcn.nn.loss import SoftmaxCrossEntropy
+from minigcn.nn.dropout import Dropout
+from minigcn.nn.loss import BinaryCrossEntropy, SoftmaxCrossEntropy, SquaredError
 from minigcn.nn.normalisation import BatchNorm, fix_statistics
 from minigcn.nn.operators import Differential, Fixed, Learned, Powers, WithSelf
 from minigcn.nn.optimisers import SGD, Adam, AdamW, AdaptiveRate
+from minigcn.nn.penalties import L1, Entropy
 from minigcn.nn.pooling import Max, Mean
 from minigcn.nn.residual import Residual
 from minigcn.nn.sequential import Sequential
@@ -25,12 +28,16 @@ __all__ = [
     "AdamW",
     "AdaptiveRate",
     "BatchNorm",
+    "BinaryCrossEntropy",
     "Dense",
     "Differential",
+    "Dropout",
+    "Entropy",
     "EveryFrame",
     "Fixed",
     "Flatten",
     "GraphConv",
+    "L1",
     "Learned",
     "Max",
     "Mean",
@@ -41,6 +48,7 @@ __all__ = [
     "SGD",
     "Sequential",
     "SoftmaxCrossEntropy",
+    "SquaredError",
     "Tanh",
     "TimeConv",
     "WithSelf",

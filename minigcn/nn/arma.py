@@ -18,6 +18,10 @@ class ARMAConv(Printable):
         self.stacks, self.relu = stacks, ReLU()
 
     @property
+    def children(self) -> list[Layer]:
+        return [layer for stack in self.stacks for pair in stack for layer in pair]
+
+    @property
     def params(self) -> Arrays:
         named = {}
         for k, stack in enumerate(self.stacks):

@@ -44,6 +44,10 @@ class PlainConv(Printable):
         return xp.moveaxis(dX, 0, -1), _apart(grads) | self._own(dW, db)
 
     @property
+    def children(self) -> list[Layer]:
+        return [self.operators]
+
+    @property
     def params(self) -> Arrays:
         return _apart(self.operators.params) | self._own(self.W, self.b)
 

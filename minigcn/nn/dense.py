@@ -5,7 +5,10 @@ from minigcn.layer import Arrays, Printable
 
 
 class Dense(Printable):
-    """x (inputs, batch) to y (outputs, batch). W is (inputs, outputs) and b is (outputs,)."""
+    """x (inputs, batch) to y (outputs, batch). W is (inputs, outputs) and b is (outputs,).
+
+    Given x (nodes, inputs, batch), it maps every node with the same W and b.
+    """
 
     roles = {"W": "weight", "b": "bias"}
 
@@ -20,7 +23,11 @@ class Dense(Printable):
     def backward(self, dy: Array, x: Array) -> tuple[Array, Arrays]:
         # ∂E/∂x = W dy,  ∂E/∂W = x dyᵀ,  ∂E/∂b = dy summed over the batch
         dx = self.params["W"] @ dy if self.input_gradient else None
-        return dx, {"W": x @ dy.T, "b": namespace(dy).sum(dy, axis=1)}
+        xp = namespace(dy)
+        dW, db = x @ dy.mT, xp.sum(dy, axis=-1)
+        if x.ndim == 3:  # the nodes share W and b, so their gradients add
+            dW, db = xp.sum(dW, axis=0), xp.sum(db, axis=0)
+        return dx, {"W": dW, "b": db}
 
 
 class Flatten(Printable):

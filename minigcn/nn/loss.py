@@ -1,6 +1,9 @@
-"""The loss E, as the last layer of a network."""
+"""Losses. Each is made from a batch's targets, and is then the last layer of a network.
 
-import math
+All have the form E = Σ w ℓ / N. Here ℓ is the error of one target, w is its weight, and N counts
+the targets that are in use. A target that is NaN, or whose weight is 0, is not in use, and adds
+nothing to E or to its gradient. Start the backward pass with dE = 1.0.
+"""
 
 from minigcn.arrays import Array, namespace
 from minigcn.errors import InputError
@@ -8,27 +11,121 @@ from minigcn.layer import Arrays, Printable
 from minigcn.softmax import softmax
 
 
-class SoftmaxCrossEntropy(Printable):
-    """Logits (classes, batch) to the mean cross-entropy. Start its backward pass with dE = 1.0.
+class Loss(Printable):
+    """What the losses share: the `targets` with 0 for NaN, their weights `w`, and their `count`."""
 
-    `targets` has the logits' shape, and each column sums to 1: one-hot for plain labels.
-    For a label at every node, both are (nodes, classes, batch).
-    With `class_weights` (classes,), each label counts as much as its class's weight, w.
-    """
+    def __init__(self, targets: Array, weights: Array | None = None) -> None:
+        self._use(targets, targets == targets, weights)  # only NaN differs from itself
 
-    def __init__(self, targets: Array, class_weights: Array | None = None) -> None:
-        self.targets = targets
-        self.w = 1.0 if class_weights is None else (class_weights @ targets)[..., None, :]
-        self.count = math.prod(targets.shape) // targets.shape[-2]  # N, the number of labels
+    def _use(self, targets: Array, known: Array, weights: Array | None) -> None:
+        xp = namespace(targets)
+        if not xp.isdtype(targets.dtype, "real floating"):
+            targets = xp.astype(targets, xp.float32)
+        self.targets = xp.where(known, targets, xp.zeros_like(targets))
+        used = xp.astype(known if weights is None else known & (weights != 0), targets.dtype)
+        if used.shape != known.shape:
+            raise InputError(f"weights of shape {used.shape} do not fit targets of {targets.shape}")
+        self.count, self.w = xp.sum(used), used if weights is None else used * weights
+        self.N = self.count + xp.astype(self.count == 0, used.dtype)  # with no target, E is 0 / 1
         self.params: Arrays = {}
 
+    def _require_shape(self, y: Array, name: str) -> None:
+        if y.shape != self.targets.shape:
+            raise InputError(f"expected {name} of shape {self.targets.shape}, got {y.shape}")
+
+
+class SoftmaxCrossEntropy(Loss):
+    """Logits (classes, batch) to the mean cross-entropy, ℓ = −Σ_c t_c log softmax(logits)_c.
+
+    Parameters
+    ----------
+    targets : array (classes, batch), or (nodes, classes, batch) for a label at every node
+        One-hot columns for plain labels. A column of zeros or of NaN is an unknown label.
+    class_weights : array (classes,), optional
+        Each label counts as much as its class's weight.
+    weights : array (batch,), or (nodes, batch), optional
+        Each label counts as much as its own weight.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> round(float(SoftmaxCrossEntropy(np.eye(2)).forward(np.zeros((2, 2)))[0]), 3)  # log 2
+    0.693
+    """
+
+    def __init__(
+        self, targets: Array, class_weights: Array | None = None, *, weights: Array | None = None
+    ) -> None:
+        xp = namespace(targets)
+        total = xp.sum(targets, axis=-2, keepdims=True)
+        self._use(targets, total > 0, None if weights is None else weights[..., None, :])
+        if class_weights is not None:
+            self.w = self.w * (class_weights @ self.targets)[..., None, :]
+        # Σ_c t_c is 1 for an ordinary label. A sum that misses 1 only by rounding is taken as 1.
+        total = xp.astype(total, self.w.dtype, copy=False)
+        self.total = xp.where(xp.abs(total - 1) > 1e-6, total, xp.ones_like(total))
+
     def forward(self, logits: Array) -> tuple[Array, Array]:
-        if logits.shape != self.targets.shape:
-            raise InputError(f"expected logits of shape {self.targets.shape}, got {logits.shape}")
+        self._require_shape(logits, "logits")
         # E = −Σ w t log p / N, with p = softmax(logits)
         p, log_p = softmax(logits, axis=-2)
-        return -namespace(p).sum(self.w * self.targets * log_p) / self.count, p
+        return -namespace(p).sum(self.w * self.targets * log_p) / self.N, p
 
     def backward(self, dE: Array, p: Array) -> tuple[Array, Arrays]:
-        # ∂E/∂logits = w (p − t) / N
-        return (p - self.targets) * (self.w * dE / self.count), {}
+        # ∂E/∂logits = w (p Σ_c t_c − t) / N, which is w (p − t) / N for an ordinary label
+        return (p * self.total - self.targets) * (self.w * dE / self.N), {}
+
+
+class BinaryCrossEntropy(Loss):
+    """Logits z of any shape to the mean of ℓ = −t log σ(z) − (1 − t) log(1 − σ(z)).
+
+    Parameters
+    ----------
+    targets : array, shaped like the logits
+        1 for yes, 0 for no, a probability in between, or NaN for unknown.
+    weights : array that broadcasts to the targets, optional
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> round(float(BinaryCrossEntropy(np.array([1.0, np.nan])).forward(np.zeros(2))[0]), 3)
+    0.693
+    """
+
+    def forward(self, z: Array) -> tuple[Array, Array]:
+        self._require_shape(z, "logits")
+        # ℓ = log(1 + exp z) − t z, where logaddexp keeps exp z from overflowing
+        xp = namespace(z)
+        softplus = xp.logaddexp(z, xp.zeros_like(z))
+        return xp.sum(self.w * (softplus - self.targets * z)) / self.N, xp.exp(z - softplus)
+
+    def backward(self, dE: Array, sigmoid: Array) -> tuple[Array, Arrays]:
+        # ∂E/∂z = w (σ(z) − t) / N
+        return (sigmoid - self.targets) * (self.w * dE / self.N), {}
+
+
+class SquaredError(Loss):
+    """Predictions y of any shape to the mean of ℓ = (y − t)².
+
+    Parameters
+    ----------
+    targets : array, shaped like the predictions
+        NaN is an unknown target.
+    weights : array that broadcasts to the targets, optional
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> float(SquaredError(np.array([1.0, 3.0, np.nan])).forward(np.zeros(3))[0])
+    5.0
+    """
+
+    def forward(self, y: Array) -> tuple[Array, Array]:
+        self._require_shape(y, "predictions")
+        error = y - self.targets
+        weighted = self.w * error
+        return namespace(y).sum(weighted * error) / self.N, weighted
+
+    def backward(self, dE: Array, weighted: Array) -> tuple[Array, Arrays]:
+        # ∂E/∂y = 2 w (y − t) / N
+        return weighted * (2 * dE / self.N), {}

@@ -42,6 +42,10 @@ class Learned(Printable):
         self.constraint = constraint
         self.sizes = {"A_hat": size or start_size(constraint, A_hat.shape[-1])}
 
+    @property
+    def children(self) -> list[Layer]:
+        return [self.constraint]
+
     def forward(self, _: None = None) -> tuple[Array, Any]:
         return self.constraint.forward(self.params["A_hat"])
 
@@ -63,6 +67,10 @@ class ThroughJacobian(Printable):
 
     def __init__(self, constraint: Constraint) -> None:
         self.constraint, self.params = constraint, getattr(constraint, "params", {})
+
+    @property
+    def children(self) -> list[Layer]:
+        return [self.constraint]
 
     def forward(self, A_hat: Array) -> tuple[Array, Any]:
         A, cache = self.constraint.forward(A_hat)
@@ -98,8 +106,8 @@ class Powers(Printable):
         return dM + D, {}
 
 
-class Differential(Printable):
-    """The poster's differential operators, I − Aₖ: each node less what it would have gathered."""
+class AroundSource(Printable):
+    """A source that changes the matrices of another `source`, and learns nothing of its own."""
 
     ties_rows = True
 
@@ -107,8 +115,16 @@ class Differential(Printable):
         self.source = source
 
     @property
+    def children(self) -> list[Layer]:
+        return [self.source]
+
+    @property
     def params(self) -> Arrays:
         return self.source.params
+
+
+class Differential(AroundSource):
+    """The poster's differential operators, I − Aₖ: each node less what it would have gathered."""
 
     def forward(self, _: None = None) -> tuple[Array, Any]:
         A, cache = self.source.forward(None)
@@ -118,20 +134,11 @@ class Differential(Printable):
         return self.source.backward(-dA, cache)
 
 
-class WithSelf(Printable):
+class WithSelf(AroundSource):
     """The stack I, A₁, …, A_K, which gives a convolution a self term: X W₀ + Σₖ Aₖ X Wₖ.
 
     Row i then meets node i's own signal, so it says what that node takes from the others.
     """
-
-    ties_rows = True
-
-    def __init__(self, source: Layer) -> None:
-        self.source = source
-
-    @property
-    def params(self) -> Arrays:
-        return self.source.params
 
     def forward(self, _: None = None) -> tuple[Array, Any]:
         A, cache = self.source.forward(None)

@@ -1,20 +1,25 @@
-"""Update rules. Each changes `params` in place, and takes a learning rate for each of them."""
+"""Update rules. Each changes `params` in place, and takes a learning rate for each of them.
+
+An array that has two names is one parameter. It takes one step, along the sum of its gradients.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from minigcn.arrays import namespace
-from minigcn.layer import Arrays
+from minigcn.layer import Arrays, added, twins
 
 
 class SGD:
     """Gradient descent with momentum μ."""
 
     def __init__(self, params: Arrays, momentum: float = 0.9) -> None:
-        self.params, self.momentum = params, momentum
-        self.velocity = {name: namespace(p).zeros_like(p) for name, p in params.items()}
+        self.twins, self.momentum = twins(params), momentum
+        self.params = {name: p for name, p in params.items() if name not in self.twins}
+        self.velocity = {name: namespace(p).zeros_like(p) for name, p in self.params.items()}
 
     def step(self, grads: Arrays, rates: Mapping[str, float]) -> None:
+        grads = added(grads, self.twins)
         for name, p in self.params.items():
             # v ← μ v + g,  p ← p − rate · v
             self.velocity[name] = self.momentum * self.velocity[name] + grads[name]
@@ -27,12 +32,14 @@ class Adam:
     def __init__(
         self, params: Arrays, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-8
     ) -> None:
-        self.params, self.beta1, self.beta2, self.epsilon = params, beta1, beta2, epsilon
-        self.m = {name: namespace(p).zeros_like(p) for name, p in params.items()}
-        self.v = {name: namespace(p).zeros_like(p) for name, p in params.items()}
+        self.twins, self.beta1, self.beta2, self.epsilon = twins(params), beta1, beta2, epsilon
+        self.params = {name: p for name, p in params.items() if name not in self.twins}
+        self.m = {name: namespace(p).zeros_like(p) for name, p in self.params.items()}
+        self.v = {name: namespace(p).zeros_like(p) for name, p in self.params.items()}
         self.t = 0
 
     def step(self, grads: Arrays, rates: Mapping[str, float]) -> None:
+        grads = added(grads, self.twins)
         self.t += 1
         # m and v start at zero, so after t steps their weights add up to only 1 − βᵗ.
         weight1, weight2 = 1 - self.beta1**self.t, 1 - self.beta2**self.t
@@ -50,7 +57,7 @@ class AdamW(Adam):
 
     def __init__(self, params: Arrays, decays: Mapping[str, float]) -> None:
         super().__init__(params)
-        self.decays = decays
+        self.decays = {self.twins.get(name, name): decay for name, decay in decays.items()}
 
     def step(self, grads: Arrays, rates: Mapping[str, float]) -> None:
         for name, decay in self.decays.items():
@@ -59,7 +66,10 @@ class AdamW(Adam):
 
 
 class AdaptiveRate:
-    """The paper's schedule: slow down when the loss changes faster than before, else speed up."""
+    """Slow down when the loss changes faster than before, and otherwise speed up.
+
+    The rule is from a later paper by the same author, on the same data (arXiv 2511.21625).
+    """
 
     def __init__(self, factor: float = 0.99) -> None:
         self.factor = factor

@@ -16,6 +16,10 @@ class Residual(Printable):
         self.inner, self.stride = inner, stride
 
     @property
+    def children(self) -> list[Layer]:
+        return [self.inner]
+
+    @property
     def params(self) -> Arrays:
         return self.inner.params
 

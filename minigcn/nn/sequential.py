@@ -14,6 +14,10 @@ class Sequential:
         self.layers = layers
 
     @property
+    def children(self) -> list[Layer]:
+        return list(self.layers.values())
+
+    @property
     def params(self) -> Arrays:
         return flatten({name: layer.params for name, layer in self.layers.items()})
 

@@ -19,6 +19,10 @@ class EveryFrame(Printable):
         self.layer = layer
 
     @property
+    def children(self) -> list[Layer]:
+        return [self.layer]
+
+    @property
     def params(self) -> Arrays:
         return self.layer.params
 

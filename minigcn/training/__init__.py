@@ -1,1 +1,10 @@
-"""Training any network of layers. Read `loop` first: the other files refine one line of it each."""
+"""Training any network of layers. Read `loop` first: each other file serves one line of it."""
+
+from minigcn.aliases import moved_from
+from minigcn.training.batches import shuffled
+from minigcn.training.loop import fit
+from minigcn.training.trainer import Trainer
+
+__all__ = ["Trainer", "fit", "shuffled"]
+
+__getattr__ = moved_from(__name__)

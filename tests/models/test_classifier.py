@@ -140,10 +140,15 @@ def test_sam_takes_the_gradient_uphill_in_the_weights_and_leaves_them_as_they_we
 
 
 def test_an_epoch_sees_each_sample_once_and_variants_take_turns(blobs, monkeypatch):
-    seen, step = [], training.Trainer.step
-    monkeypatch.setattr(training.Trainer, "step", lambda *a: seen.append(a[1]) or step(*a))
+    seen, one_pass = [], training.loss_and_gradients
+
+    def spy(network, batch, *rest):
+        seen.append(np.moveaxis(batch[0], -1, 0))
+        return one_pass(network, batch, *rest)
+
+    monkeypatch.setattr(training, "loss_and_gradients", spy)
     X, y = blobs
-    model = GCNClassifier(epochs=3, batch_size=40).fit(X, y, variants=[X + 100])
+    model = GCNClassifier(epochs=3, batch_size=40, sam_radius=0).fit(X, y, variants=[X + 100])
     assert [len(batch) for batch in seen] == [30] * 9
     for epoch, source in enumerate([X, X + 100, X]):
         values = np.concatenate(seen[3 * epoch : 3 * epoch + 3]) * model.deviation_ + model.mean_

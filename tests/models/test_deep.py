@@ -11,7 +11,7 @@ import minigcn
 from minigcn import ActionModel, GCNClassifier, InputError, load_model, save_model
 from minigcn.models.networks import build_network
 from minigcn.models.recipes import make_recipe
-from minigcn.training.loop import Trainer, backpropagate
+from minigcn.training.trainer import Trainer, backpropagate
 
 SMALL = {"recipe": "deep", "filters": 8, "chunks": 6, "views": "none"}
 

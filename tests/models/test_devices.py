@@ -19,7 +19,7 @@ from minigcn.arrays import to_device, to_numpy
 from minigcn.experiments.checks import run_checks
 from minigcn.models.networks import build_network
 from minigcn.models.recipes import CHOICES, make_recipe
-from minigcn.training.loop import Trainer
+from minigcn.training.trainer import Trainer
 
 CHAIN = np.eye(5, k=1) + np.eye(5, k=-1)
 MODELS = [{"operator": name} for name in CHOICES["operator"]] + [

@@ -10,7 +10,7 @@ from minigcn.models.networks import Network
 from minigcn.models.recipes import make_recipe
 from minigcn.settings import TrainingSettings
 from minigcn.skeletons.descriptors import describe
-from minigcn.training.loop import Trainer
+from minigcn.training.trainer import Trainer
 
 NAMES = {"A_hat": "conv.A_hat", "W": "conv.W", "b": "conv.b", "V": "readout.W", "a": "readout.b"}
 
