@@ -14,7 +14,7 @@ from minigcn.errors import InputError
 
 
 @contextmanager
-def written(path: str | Path) -> Iterator[Path]:
+def replacing(path: str | Path) -> Iterator[Path]:
     """Give a temporary path to write to, and move it to `path` once that has succeeded.
 
     It lies beside `path`, and not in a temporary folder, whose private permissions it would keep.
@@ -25,11 +25,19 @@ def written(path: str | Path) -> Iterator[Path]:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield temporary
         temporary.replace(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+@contextmanager
+def written(path: str | Path) -> Iterator[Path]:
+    """`replacing`, which reports a failure as an `InputError` that names `path`."""
+    try:
+        with replacing(path) as temporary:
+            yield temporary
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 def write_text(path: Path, text: str) -> None:

@@ -212,3 +212,19 @@ def test_a_bowing_pose_is_drawn_with_its_feet_down(y):
     frames[4, 0] = [1, 0.6]  # the head dips below the body's centre
     pose = telling_pose([Clip("bow", frames * [1, y])], Layout(("head", "hip", "foot")))
     assert pose[:, 1].argsort().tolist() == [2, 0, 1]
+
+
+@pytest.mark.parametrize("name", ["figure.png", "figure.svg"])
+def test_an_interrupt_leaves_the_old_figure_whole(tmp_path, monkeypatch, name):
+    def half(_, path, **__):
+        path.write_bytes(b"half")
+        raise KeyboardInterrupt
+
+    old = plots.save(plots.matrices({"I": np.eye(2)}), tmp_path / name).read_bytes()
+    writer = "PIL.Image.Image.save" if name.endswith("png") else "matplotlib.figure.Figure.savefig"
+    monkeypatch.setattr(writer, half)
+    if name.endswith("png"):  # Matplotlib's own PNG, which goes to memory, stays as it is
+        monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, png, **__: png.write(old))
+    with pytest.raises(KeyboardInterrupt):
+        plots.save(plots.matrices({"I": np.eye(3)}), tmp_path / name)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [old]

@@ -234,3 +234,29 @@ def test_clean_real_sets_raise_no_doubt(recordings, name):
         train, test = minigcn.split(minigcn.read_dataset(recordings / name), 5)
     assert list(checks.on_training(train, make_recipe())) == []
     assert list(checks.on_prediction(test, make_recipe(), profile_of(train), whole=True)) == []
+
+
+def test_a_mistyped_label_is_named_beside_the_one_that_it_resembles():
+    (warning,) = said(fit, changed(acts(ACTIONS * 7), [1], label=lambda _: "lowre"))
+    assert "'lowre' (1 of the clips) for 'lower' (6 of the clips)" in warning
+    assert said(fit, acts(["spread"] + ACTIONS * 6)) == []
+    numbered = changed(BASE, range(1, 18), label=lambda _: "take 1")
+    assert said(fit, changed(numbered, [0], label=lambda _: "take 2")) == []
+
+
+def hands(absent, seed=0):
+    """Synthetic clips of two hands far apart. `absent` gives each clip's joints that are zero."""
+    rng, hand = np.random.default_rng(seed), np.array([[0, 0], [0.02, 0.1], [-0.03, 0.1]])
+    clips = np.concatenate([hand + [0.2, 0.5], hand + [0.8, 0.5]])
+    clips = clips + rng.normal(0, 0.005, (len(absent), 6, 6, 2))
+    for clip, joints in zip(clips, absent, strict=True):
+        clip[:, joints] = 0
+    names = [f"{side}_{j}" for side in ("left", "right") for j in ("wrist", "thumb", "index")]
+    return minigcn.from_arrays(clips, [str(joints) for joints in absent], None, names)
+
+
+def test_an_absent_hand_is_no_change_of_units():
+    mixed = hands([[0, 1, 2], []] * 6)
+    assert said(fit, mixed) == said(fit(mixed).predict, mixed) == []
+    (warning,) = said(fit, changed(mixed, [1], frames=lambda x: 1000 * x))
+    assert "1,000 times larger than the rest in 1 of 12" in warning

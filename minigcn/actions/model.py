@@ -18,6 +18,7 @@ from minigcn.skeletons.clips import Dataset, require_labels
 from minigcn.skeletons.descriptors import FeatureSettings, affordable_copies, describe, template_for
 from minigcn.skeletons.gaps import for_windows
 from minigcn.skeletons.layouts import Layout
+from minigcn.skeletons.missing import with_origins
 from minigcn.skeletons.profile import Profile, profile_of
 from minigcn.skeletons.readers import match_joints
 from minigcn.skeletons.tracking import untangle
@@ -163,6 +164,8 @@ class ActionModel:
             raise InputError(
                 f"{data.name} is {d}D, but the model was trained on {self.dimensions}D{hint}"
             )
+        if self.profile and any(self.profile.origins):
+            data = with_origins(data, np.array(self.profile.origins))
         return _mended(data, window)
 
     def __repr__(self) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from minigcn.cli import options
 from minigcn.cli.tables import columns, model_name, percent
-from minigcn.experiments.folds import split
+from minigcn.experiments.folds import split_unchecked
 from minigcn.experiments.scores import summarise
 from minigcn.experiments.sweep import Run, all_classes, sweep
 from minigcn.files import as_json, write_text
@@ -48,5 +48,5 @@ def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
 
 def _fold_name(data: Dataset, fold: int) -> str:
     """With its group, if it tests just one."""
-    first, *others = {clip.group for clip in split(data, fold)[1].clips}
+    first, *others = {clip.group for clip in split_unchecked(data, fold)[1].clips}
     return f"  fold {fold}" + ("" if others or first is None else f" ({first})")

@@ -63,6 +63,8 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
         "--up", default="y", metavar="AXIS", help="the axis that points up, as in --up=z or --up=-y"
     )
     add("--people", type=int, choices=(1, 2), help="how many to keep from OpenPose's files")
+    add("--names", metavar="PATTERN",
+        help="where a clip's path has its group or label, as in '{label}/{group}_*'")  # fmt: skip
 
 
 def read(args: argparse.Namespace, *paths: str, **more: Any) -> Dataset:

@@ -13,13 +13,12 @@ from minigcn.cli import options
 from minigcn.cli.tables import accuracy_text, model_name
 from minigcn.errors import InputError
 from minigcn.experiments import scores
-from minigcn.experiments.folds import split
-from minigcn.experiments.sweep import Run, all_classes, train_and_test
+from minigcn.experiments.folds import split_unchecked
+from minigcn.experiments.sweep import Run, all_classes, check_split, train_and_test
 from minigcn.files import claimed
 from minigcn.models.networks import rows_are_tied
 from minigcn.models.recipes import Recipe
 from minigcn.saving import save_model
-from minigcn.skeletons import checks
 from minigcn.skeletons.clips import Dataset
 
 MANY_OVERLAPS = 0.1  # as a share of the edges
@@ -59,13 +58,13 @@ def _train(args: argparse.Namespace, recipe: Recipe) -> tuple[dict[str, Any], st
         model.fit(data)
         counts = np.zeros((len(classes),) * 2, dtype=int)
     else:
-        checks.warn(() if test else checks.on_split(data))
+        check_split(data, {fold}, test)
         model, result = train_and_test(data, Run(recipe, fold, args.seed, args.device), True, test)
         counts = scores.confusion([result])
 
     report: dict[str, Any] = scores.accuracies(counts, classes) | {
         "loss": model.classifier.history_["loss"][-1],
-        "n_train": len((split(data, fold)[0] if fold else data).clips),
+        "n_train": len((split_unchecked(data, fold)[0] if fold else data).clips),
         "data": data.name,
         "fold": fold or None,
         "seed": args.seed,

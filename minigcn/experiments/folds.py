@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from minigcn.errors import InputError
+from minigcn.skeletons import checks
 from minigcn.skeletons.clips import Dataset, require_labels
 
 MOST_GROUP_FOLDS = 10
@@ -49,7 +50,35 @@ def fold_numbers(data: Dataset) -> list[int]:
 
 
 def split(data: Dataset, fold: int) -> tuple[Dataset, Dataset]:
-    """The training clips and the test clips of one fold."""
+    """The training clips and the test clips of one fold.
+
+    A `DataWarning` names any test clip that is a copy or a near copy of a training clip.
+
+    Parameters
+    ----------
+    data : Dataset
+        Labelled clips. Those of one group are never on both sides.
+    fold : int
+        The fold to test on, counted from 1. Without groups, there are five.
+
+    Returns
+    -------
+    train, test : Dataset
+
+    Examples
+    --------
+    >>> from minigcn import make_interactions
+    >>> train, test = split(make_interactions(pairs=5), fold=5)
+    >>> len(train.clips), len(test.clips)
+    (64, 16)
+    """
+    train, test = split_unchecked(data, fold)
+    checks.warn(checks.on_copies(train, test))
+    return train, test
+
+
+def split_unchecked(data: Dataset, fold: int) -> tuple[Dataset, Dataset]:
+    """`split`, for a caller that looks for copies once, and not again in every fold."""
     folds = assign_folds(data)
     if fold not in folds:
         raise InputError(f"{data.name} has no fold {fold}: its folds are {fold_numbers(data)}")

@@ -12,7 +12,7 @@ import numpy as np
 from minigcn.actions.model import ActionModel
 from minigcn.errors import DataWarning, InputError
 from minigcn.experiments.fingerprints import behaviour, fingerprint
-from minigcn.experiments.folds import split
+from minigcn.experiments.folds import assign_folds, split_unchecked
 from minigcn.experiments.workers import in_parallel
 from minigcn.files import write_text
 from minigcn.models.recipes import Recipe
@@ -20,6 +20,7 @@ from minigcn.progress import counted
 from minigcn.skeletons import checks
 from minigcn.skeletons.clips import Dataset
 from minigcn.skeletons.profile import profile_of
+from minigcn.skeletons.readers import match_joints
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def train_and_test(
     """Train on all but one fold, and test on that one. Given a `test` set, train on every fold."""
     from threadpoolctl import threadpool_limits
 
-    train, held_out = (data, test) if test else split(data, run.fold)
+    train, held_out = (data, test) if test else split_unchecked(data, run.fold)
     model = ActionModel(seed=run.seed, device=run.device, progress=progress, recipe=run.recipe)
     with threadpool_limits(1):  # threads would change the order of sums, and so the last digits
         return model, result_on(held_out, model.fit(train), all_classes(data, test))
@@ -87,9 +88,10 @@ def sweep(
     A run is done afresh once the package, a part of the user's, or one of `plugins` has changed.
     """
     for fold in () if test else {run.fold for run in runs}:
-        split(data, fold)  # refuse an unusable fold now, not hours in
+        split_unchecked(data, fold)  # refuse an unusable fold now, not hours in
     if runs:
         _check(data, runs[0].recipe, test)
+        check_split(data, {run.fold for run in runs}, test)
     paths, results = {}, {}
     if folder:
         context = fingerprint([data, test] if test else [data], plugins)
@@ -117,7 +119,15 @@ def _check(data: Dataset, recipe: Recipe, test: Dataset | None) -> None:
     if test:
         profile = profile_of(data, recipe.window)
         checks.warn(checks.on_prediction(test, recipe, profile, whole=not recipe.window))
-    checks.warn(checks.on_labels(test, data.classes) if test else checks.on_split(data))
+        checks.warn(checks.on_labels(test, data.classes))
+
+
+def check_split(data: Dataset, folds: set[int], test: Dataset | None) -> None:
+    """Warn of whatever would flatter a score on `test` or, with none, on these folds of `data`."""
+    if test:
+        checks.warn(checks.on_copies(data, match_joints(test, data.layout)))
+    else:
+        checks.warn([*checks.on_split(data), *checks.on_folds(data, assign_folds(data), folds)])
 
 
 def _work(data: Dataset, run: Run, test: Dataset | None) -> Result:

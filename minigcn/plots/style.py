@@ -10,6 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image  # Matplotlib's own dependency
 
+from minigcn.files import replacing
+
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 BLUE, ORANGE = COLOURS[:2]
@@ -59,11 +61,12 @@ def save(figure: Figure, path: str | Path, dpi: int = 110) -> Path:
 
 
 def _write(figure: Figure, path: Path, dpi: int) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if path.suffix.lower() in (".png", ""):
-        png = io.BytesIO()
-        figure.savefig(png, format="png", dpi=dpi, bbox_inches="tight", facecolor="white")
-        image = Image.open(png).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
-        image.save(path, format="png", optimize=True)
-    else:
-        figure.savefig(path, dpi=dpi, bbox_inches="tight")
+    kind = path.suffix.lower()[1:] or "png"
+    with replacing(path) as temporary:
+        if kind == "png":
+            png = io.BytesIO()
+            figure.savefig(png, format="png", dpi=dpi, bbox_inches="tight", facecolor="white")
+            image = Image.open(png).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
+            image.save(temporary, format="png", optimize=True)
+        else:
+            figure.savefig(temporary, format=kind, dpi=dpi, bbox_inches="tight")

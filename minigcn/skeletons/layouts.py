@@ -1,7 +1,7 @@
 """Skeletons as graphs: named joints, and the bones between them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
@@ -9,10 +9,31 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Layout:
-    """Joint names, and bones as pairs of joint indices. With two people, names start a_ and b_."""
+    """A skeleton: named joints, and the bones between them.
+
+    Parameters
+    ----------
+    joints : tuple of str
+        The names. Sides are written left and right. With two people, names start a_ and b_.
+    bones : tuple of (int, int), default ()
+        Pairs of indices into `joints`.
+    assumed : bool, default False
+        True if the file only gave the joints' order, and the reader had to assume their names.
+
+    Examples
+    --------
+    >>> arms = Layout(("neck", "left_hand", "right_hand"), ((0, 1), (0, 2)))
+    >>> arms.adjacency()
+    array([[0., 1., 1.],
+           [1., 0., 0.],
+           [1., 0., 0.]])
+    >>> arms.mirrored(), arms.swapped(), arms.people()
+    ([0, 2, 1], None, [[0, 1, 2]])
+    """
 
     joints: tuple[str, ...]
     bones: tuple[tuple[int, int], ...] = ()
+    assumed: bool = field(default=False, compare=False, repr=False, kw_only=True)
 
     def adjacency(self) -> np.ndarray:
         """(n, n): 1 where a bone joins two joints, with no self-loops."""
@@ -47,8 +68,17 @@ def _partners(joints: tuple[str, ...], one: str, other: str, pattern: str) -> tu
     return tuple(index[name] for name in names)
 
 
+def numbered(n: int) -> Layout:
+    """A skeleton whose joints are called 0, 1, 2 and so on, with no bones."""
+    return Layout(tuple(map(str, range(n))))
+
+
 def two_people(person: Layout) -> Layout:
-    """Two copies of a skeleton, with no bone between them."""
+    """Two copies of a skeleton, with no bone between them.
+
+    >>> two_people(Layout(("head", "hip"), ((0, 1),)))
+    Layout(joints=('a_head', 'a_hip', 'b_head', 'b_hip'), bones=((0, 1), (2, 3)))
+    """
     n = len(person.joints)
     joints = tuple(f"{who}_{joint}" for who in "ab" for joint in person.joints)
     return Layout(joints, person.bones + tuple((i + n, j + n) for i, j in person.bones))
@@ -116,6 +146,21 @@ BODY25 = Layout(
      (0, 15), (15, 17), (0, 16), (16, 18)),
 )
 
+# OpenPose's BODY_25B: as many joints as BODY_25, in another order
+BODY25B = Layout(
+    (*COCO17.joints, "upper_neck", "head_top", *BODY25.joints[19:]),
+    (*COCO17.bones, (5, 17), (6, 17), (17, 18),
+     (15, 19), (19, 20), (15, 21), (16, 22), (22, 23), (16, 24)),
+)
+
+# OpenPose's COCO model: BODY_25 without the middle of the hips and the feet
+COCO18 = Layout(
+    (*BODY25.joints[:8], *BODY25.joints[9:19]),
+    ((0, 1), (1, 2), (2, 3), (3, 4), (1, 5), (5, 6), (6, 7),
+     (1, 8), (8, 9), (9, 10), (1, 11), (11, 12), (12, 13),
+     (0, 14), (14, 16), (0, 15), (15, 17)),
+)
+
 # MediaPipe's hand
 HAND21 = Layout(
     ("wrist", "thumb_cmc", "thumb_mcp", "thumb_ip", "thumb_tip",
@@ -131,4 +176,4 @@ NTU = two_people(NTU_PERSON)
 
 # The skeletons of one person that can be asked for by name.
 NAMED = {"sbu": SBU_PERSON, "ntu": NTU_PERSON, "coco17": COCO17, "mediapipe33": MEDIAPIPE33}
-NAMED |= {"body25": BODY25, "hand21": HAND21}
+NAMED |= {"body25": BODY25, "body25b": BODY25B, "coco18": COCO18, "hand21": HAND21}

@@ -1,6 +1,6 @@
 """The one policy for missing joints. A joint is missing if it holds a NaN, or is all zeros.
 
-A joint that is zero in every frame of every clip is not missing: it is the origin.
+One or two joints that are zero in every frame of every clip are not missing: they are the origin.
 
 1. Frames with no joint at all are dropped from the start and the end of a clip: they are padding.
 2. A gap in a joint's track is interpolated linearly. At either end, the nearest position is held.
@@ -30,7 +30,35 @@ def origins(dataset: Dataset) -> np.ndarray:
     zero = np.ones(len(dataset.layout.joints), dtype=bool)
     for clip in dataset.clips:
         zero &= ~clip.frames[is_seen(clip.frames).any(axis=1)].any(axis=(0, 2))
-    return zero & (zero.sum() == 1 or zero.mean() < 0.5)  # a whole person at zero is absent
+    # Two hands may each have an origin. More joints at zero are a hand or a person that is absent.
+    return zero & (zero.sum() == 1 or zero.sum() == 2 and zero.mean() < 0.5)
+
+
+def lacks_a_part(dataset: Dataset) -> np.ndarray:
+    """(clips,): True where a clip never shows half or more of one side, or of one person.
+
+    Such a part is absent, as the second hand is from a sign that is made with one.
+    """
+    layout, lacking = dataset.layout, np.zeros(len(dataset.clips), dtype=bool)
+    sides = [[j for j, name in enumerate(layout.joints) if s in name] for s in ("left", "right")]
+    parts = (sides if layout.mirrored() else []) + (layout.people() if layout.swapped() else [])
+    for i, clip in enumerate(dataset.clips):
+        if clip.seen is not None:
+            never = np.asarray(~clip.seen.any(axis=0))
+            lacking[i] = any(never[part].sum() >= max(2, len(part) / 2) for part in parts)
+    return lacking
+
+
+def with_origins(dataset: Dataset, origin: np.ndarray) -> Dataset:
+    """Put the joints that a model knows as its `origin` (joints,) at zero, wherever unseen."""
+    clips = []
+    for clip in dataset.clips:
+        if clip.seen is not None:
+            zero = np.outer(clip.seen.any(axis=1), origin) & ~clip.seen
+            frames = np.where((origin & ~clip.seen)[..., None], 0, clip.frames)
+            clip = replace(clip, frames=frames, seen=clip.seen | zero)
+        clips.append(clip)
+    return replace(dataset, clips=tuple(clips))
 
 
 def fill(frames: np.ndarray, seen: np.ndarray) -> np.ndarray:

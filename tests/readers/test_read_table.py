@@ -140,8 +140,7 @@ def test_labels_stay_text(tmp_path, label):
 def test_a_totals_row_and_labels_that_differ_in_case_are_pointed_out(tmp_path):
     text = TABLE.replace("café", "Wave") + "Total,,,1,16,19,15,1212\n"
     assert read_dataset(write(tmp_path / "t.csv", text)).notes == (
-        "Clips that have no label, though the others do: Total.",
-        "Clips that have no group, though the others do: Total.",
+        "Summary rows left out: Total on line 5.",
         "The labels 'Wave' and 'wave' are read as different classes.",
     )
 

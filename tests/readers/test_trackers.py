@@ -7,7 +7,8 @@ import pytest
 from recording_files import ntu_text, refusal, write
 
 from minigcn import InputError, from_arrays, read_dataset
-from minigcn.skeletons.layouts import BODY25, HAND21, two_people
+from minigcn.skeletons.layouts import BODY25, BODY25B, HAND21, numbered, two_people
+from minigcn.skeletons.readers import match_joints
 
 DEEPLABCUT = """scorer,net,net,net,net,net,net
 bodyparts,Snout,Snout,Snout,Tail base,Tail base,Tail base
@@ -207,3 +208,89 @@ def test_real_tracker_files(recordings):
     (people,) = read_dataset(recordings / "trackers" / "openpose").clips
     hips = people.frames[:, [8, 33]]
     assert len(hips) == 100 and np.abs(np.diff(hips, axis=0)).max() < 100  # they stand 400 apart
+
+
+def test_a_video_and_its_filtered_copy_count_once(tmp_path):
+    for name in ("one", "two", "three_filtered"):
+        write(tmp_path / "groom" / f"{name}.csv", DEEPLABCUT)
+    write(tmp_path / "groom" / "one_filtered.csv", DEEPLABCUT.replace("50,60", "2,3"))
+    data = read_dataset(tmp_path)
+    assert [clip.name[6:] for clip in data.clips] == ["one_filtered", "three_filtered", "two"]
+    assert "Each video counts once" in data.notes[-1] and "one.csv" in data.notes[-1]
+
+
+@pytest.mark.parametrize("named", [(0,), (1,), (2,), (0, 1, 2)])
+def test_a_group_column_in_any_of_deeplabcuts_header_rows(tmp_path, named):
+    cells = ["Group" * (i in named) for i in range(3)] + ["m7"] * 3
+    text = "\n".join(map(",".join, zip(DEEPLABCUT.splitlines(), cells, strict=True)))
+    (clip,) = read(tmp_path, text).clips
+    assert (clip.group, xs(clip), clip.numbers.tolist()) == ("m7", [1, 50, 3], [0, 1, 2])
+
+
+@pytest.mark.parametrize(
+    ("path", "names"),
+    [
+        ("groom/m7_day_1DLC.csv", "{label}/{group}_*"),
+        ("groom/m7_day_1DLC.csv", "*/{group}_*.csv"),
+        ("groom/m7/take.csv", "{label}/{group}/*"),
+    ],
+)
+def test_a_pattern_finds_the_group_and_the_label_in_a_path(tmp_path, path, names):
+    write(tmp_path / path, DEEPLABCUT)
+    (clip,) = read_dataset(tmp_path, names=names).clips
+    assert (clip.label, clip.group) == ("groom", "m7")
+    assert "does not fit --names" in refusal(tmp_path, names="{group}-{label}")
+    assert "needs {group}" in refusal(tmp_path, names="{subject}/*")
+
+
+@pytest.mark.parametrize("foot", ["Total,2,,1,1,1,1,1,1", "MEAN:,,,1,1,1,1,1,1\nmax,x"])
+def test_summary_rows_are_left_out(tmp_path, foot):
+    data = read(tmp_path, SLEAP + "t,0,1,5,9,1,5,5,1\n" + foot)
+    assert [xs(clip) for clip in data.clips] == [[5]] and "on line 3" in data.notes[0]
+
+
+def test_a_name_that_only_sounds_like_a_summary_stays(tmp_path):
+    for names in (["Max", "Max"], ["Max", "Ann", "Max"], ["Max", "Ann"]):
+        data = read(tmp_path, "clip,a_x,a_y\n" + "".join(f"{name},1,2\n" for name in names))
+        assert (sum(len(clip.frames) for clip in data.clips), data.notes) == (len(names), ())
+
+
+def test_each_of_openposes_cameras_is_a_clip_of_one_group(tmp_path):
+    for path in list(openpose(tmp_path / "wave" / "one", [[10], [12], [14]]).iterdir()):
+        write(path.with_stem(f"{path.stem}_1"), path.read_text().replace("[1", "[5"))
+    found = [(c.name[9:], c.label, c.group, xs(c)) for c in read_dataset(tmp_path).clips]
+    assert found == [
+        ("take_camera0", "wave", "wave/one/take", [10, 12, 14]),
+        ("take_camera1", "wave", "wave/one/take", [50, 52, 54]),
+    ]
+
+
+def test_openposes_joint_names_are_an_assumption_that_can_be_corrected(tmp_path):
+    assumed = read_dataset(openpose(tmp_path, [[10], [12]]))
+    assert "--bones body25b" in assumed.notes[0]
+    for told in (read_dataset(tmp_path, bones="BODY_25B"), match_joints(assumed, BODY25B)):
+        assert (told.layout, told.notes) == (BODY25B, ())
+        assert told.clips[0].frames[0, BODY25B.joints.index("left_eye")].tolist() == [10, 3]
+
+
+def test_openposes_coco_model_has_names_and_still_fits_numbered_joints(tmp_path):
+    pose = [v for j in range(18) for v in (5, 1 + j, 0.9)]
+    write(tmp_path / "take_0.json", json.dumps({"people": [{"pose_keypoints_2d": pose}]}))
+    data = read_dataset(tmp_path)
+    assert [data.layout.joints[j] for j in (1, 8, 17)] == ["neck", "right_hip", "left_ear"]
+    assert match_joints(data, numbered(18)).clips[0].frames[0, 17].tolist() == [5, 18]
+    bones = write(tmp_path / "bones.txt", "0,1\nneck,left_ear")
+    assert read_dataset(tmp_path, bones=bones).layout.bones == ((0, 1), (1, 17))
+
+
+@pytest.mark.parametrize("body", [{}, {"pose_keypoints_2d": []}, {"pose_keypoints_2d": [0] * 75}])
+def test_a_file_with_only_hands_says_so(tmp_path, body):
+    text = json.dumps({"people": [body | {"hand_left_keypoints_2d": [1, 2, 0.9] * 21}]})
+    assert "only hand keypoints" in refusal(write(tmp_path / "take_0.json", text).parent)
+
+
+def test_a_hand_that_is_always_zero_is_absent_and_not_the_origin():
+    frames = np.zeros((2, 10, 2))
+    frames[:, :7] = [2, 4]
+    (clip,) = from_arrays([frames]).clips
+    assert clip.frames[0, 7:].tolist() == [[2, 4]] * 3 and not clip.seen[:, 7:].any()

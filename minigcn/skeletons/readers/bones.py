@@ -6,7 +6,7 @@ from pathlib import Path
 
 from minigcn.errors import InputError, some
 from minigcn.skeletons.clips import Dataset
-from minigcn.skeletons.layouts import NAMED, Layout, two_people
+from minigcn.skeletons.layouts import NAMED, Layout, numbered, two_people
 from minigcn.skeletons.readers.joints import is_numbered, match_joints
 from minigcn.tables.opening import reading
 from minigcn.tables.text import read_lines, snake_case
@@ -30,12 +30,16 @@ def add_bones(dataset: Dataset, bones: str | Path) -> Dataset:
     with reading(path):
         if not path.exists():
             raise InputError(f"{bones}: the bones are neither a file nor {', '.join(NAMED)}")
-        return replace(dataset, layout=Layout(joints, _read_edges(path, joints)))
+        return replace(dataset, layout=Layout(joints, _read_edges(path, dataset.layout)))
 
 
-def _read_edges(path: Path, joints: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
+def _read_edges(path: Path, layout: Layout) -> tuple[tuple[int, int], ...]:
     """One bone a line: two joint names. A # starts a comment."""
-    index = {joint: i for i, joint in enumerate(joints)}
+    joints, index = layout.joints, {joint: i for i, joint in enumerate(layout.joints)}
+    if layout.assumed:  # the file gave its joints no names, so their numbers will do too
+        person = numbered(len(layout.people()[0]))
+        numbers = (two_people(person) if layout.swapped() else person).joints
+        index |= {number: i for i, number in enumerate(numbers)}
     edges: set[tuple[int, int]] = set()
     with path.open("rb") as file:
         for line, text in enumerate(read_lines(file, path), 1):

@@ -1,12 +1,14 @@
 """What a file does not say about itself, and the user can."""
 
+import re
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from minigcn.errors import InputError
 from minigcn.settings import Settings, choice, number
-from minigcn.skeletons.clips import Dataset
+from minigcn.skeletons.clips import Clip, Dataset
 
 UNSURE = 0.1  # with no threshold given, a confidence below this is pointed out
 
@@ -19,6 +21,14 @@ class Conventions(Settings):
     up: str = choice("y", "-y", "z", "-z", "x", "-x")  # the axis that is turned to point along y
     people: int | None = choice(None, 1, 2)  # how many to keep from OpenPose's files
     row_labels: bool = choice(False, True)  # whether the label may change within a clip
+    names: str | None = (
+        None  # where a clip's name has its label or group, as in "{label}/{group}_*"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.names:
+            _pattern(self.names)  # refuse a wrong one before any file is read
 
     def blank_unsure(self, poses: np.ndarray, confidence: np.ndarray) -> tuple[str, ...]:
         """Make the unsure joints of `poses` missing, in place. Returns what to tell the user."""
@@ -43,8 +53,17 @@ class Conventions(Settings):
                 notes |= dict.fromkeys(self.blank_unsure(frames, clip.frames[..., 2]))
             if self.missing is not None:
                 frames = np.where(frames == np.float32(self.missing), np.float32("nan"), frames)
-            clips.append(replace(clip, frames=self._upright(frames, data.name)))
+            clips.append(replace(clip, frames=self._upright(frames, data.name), **self._tags(clip)))
         return replace(data, clips=tuple(clips), notes=tuple(notes))
+
+    def _tags(self, clip: Clip) -> dict[str, Any]:
+        """The label and the group that `names` finds in the clip's name."""
+        if not self.names:
+            return {}
+        if not (found := _pattern(self.names).fullmatch(clip.name)):
+            raise InputError(f"the clip {clip.name!r} does not fit --names {self.names!r}")
+        tags = found.groupdict()
+        return tags | {"label": None} if clip.row_labels else tags  # the rows keep their own
 
     def _upright(self, frames: np.ndarray, name: str) -> np.ndarray:
         """A quarter turn from x or z, or a flip from −y, as between an image and a graph."""
@@ -57,3 +76,13 @@ class Conventions(Settings):
         turned[..., axis] = -sign * frames[..., 1]
         turned[..., 1] = sign * frames[..., axis]
         return turned
+
+
+def _pattern(names: str) -> re.Pattern:
+    """A regular expression for "{label}/{group}_*". Each part takes as little as it can."""
+    special = {"{label}": "(?P<label>[^/]+?)", "{group}": "(?P<group>[^/]+?)", "*": ".*?"}
+    pieces = re.split(r"(\{.*?\}|\*)", re.sub(r"\.(csv|tsv|npz)$", "", names))
+    fields = sorted(piece for piece in pieces if piece.startswith("{"))
+    if fields not in (["{group}"], ["{label}"], ["{group}", "{label}"]):
+        raise InputError(f"--names needs {{group}}, {{label}} or one of each; got {names!r}")
+    return re.compile("".join(special.get(piece) or re.escape(piece) for piece in pieces))

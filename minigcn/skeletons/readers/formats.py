@@ -87,6 +87,9 @@ def read_folder(folder: Path, conventions: Conventions, skip: Path | None = None
         )
     kind = next(read for read in READERS.values() if read in found.values())
     files = [path for path, read in found.items() if read is kind]
+    # DeepLabCut writes X_filtered.csv beside X.csv. Both are one video, so the raw one is skipped.
+    raw = [path for path in files if path.with_stem(f"{path.stem}_filtered") in found]
+    files = sorted(set(files) - set(raw))
     check_size(folder, clips=len(files))
 
     parts: list[Dataset] = []
@@ -107,6 +110,10 @@ def read_folder(folder: Path, conventions: Conventions, skip: Path | None = None
         parts.append(part)
 
     dataset = merge(tidy(Path(os.path.abspath(folder)).name), parts)
+    if raw:
+        names = some([path.relative_to(folder) for path in raw], 5)
+        note = f"Each video counts once. Files ignored, as their _filtered copy is read: {names}."
+        dataset = replace(dataset, notes=(*dataset.notes, note))
     if others := [path.relative_to(folder) for path, read in found.items() if read is not kind]:
         note = f"Files ignored, as their format is not that of {files[0].name}: {some(others)}."
         dataset = replace(dataset, notes=(*dataset.notes, note))

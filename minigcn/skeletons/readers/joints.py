@@ -7,10 +7,19 @@ from dataclasses import replace
 
 from minigcn.errors import InputError, some
 from minigcn.skeletons.clips import Clip, Dataset
-from minigcn.skeletons.layouts import NAMED, Layout, two_people
+from minigcn.skeletons.layouts import BODY25, BODY25B, COCO18, NAMED, Layout, numbered, two_people
 
 # Only in these does a joint's number tell which joint it is.
 _STANDARD = {one.joints for person in NAMED.values() for one in (person, two_people(person))}
+
+# What OpenPose's files may hold. They give no names, so the number of joints is all that is known.
+_OPENPOSE = (BODY25, BODY25B, COCO18, numbered(25), numbered(18))
+_FROM_OPENPOSE = {one.joints for person in _OPENPOSE for one in (person, two_people(person))}
+ASSUMED = {
+    25: "OpenPose's 25 joints were taken to be BODY_25's. If you ran BODY_25B, whose order "
+    'differs, give --bones body25b (in Python, bones="body25b").',
+    18: "OpenPose's 18 joints were taken to be those of its COCO model.",
+}
 
 
 def is_numbered(joints: Sequence[str]) -> bool:
@@ -26,8 +35,26 @@ def match_joints(dataset: Dataset, layout: Layout) -> Dataset:
     """The same clips on `layout`: joints are found by name, and extra ones are ignored.
 
     Numbered joints are taken in order, if `layout` has as many and is numbered or a standard one.
+    So are joints whose names were only assumed, if `layout` is another that OpenPose writes.
+
+    Parameters
+    ----------
+    dataset : Dataset
+    layout : Layout
+        The joints that are wanted. If `dataset` lacks any, `InputError` names them.
+
+    Examples
+    --------
+    >>> from minigcn import from_arrays
+    >>> data = from_arrays([[[[1, 1], [2, 2], [3, 3]]]], joints=["head", "hand", "foot"])
+    >>> match_joints(data, Layout(("foot", "head"))).clips[0].frames.tolist()
+    [[[3.0, 3.0], [1.0, 1.0]]]
     """
     have, want = dataset.layout.joints, layout.joints
+    if dataset.layout.assumed and len(have) == len(want) and want in _FROM_OPENPOSE:
+        settled = () if layout.assumed else ASSUMED.values()
+        notes = tuple(note for note in dataset.notes if note not in settled)
+        return replace(dataset, layout=layout, notes=notes)
     if have == want or (
         len(have) == len(want) and is_numbered(have) and (want in _STANDARD or is_numbered(want))
     ):

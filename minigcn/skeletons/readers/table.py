@@ -19,6 +19,7 @@ from minigcn.skeletons.readers.headers import find_header
 from minigcn.skeletons.tracking import follow, side_by_side
 from minigcn.tables.limits import check_size
 from minigcn.tables.numbers import Numbers, frame_number, to_number
+from minigcn.tables.summaries import without_summaries
 from minigcn.tables.text import check_width, read_rows, snake_case, tidy
 
 _OPTIONAL = ("label", "group")
@@ -40,13 +41,14 @@ def read_table(path: Path, conventions: Conventions) -> Dataset:
     """Without a `clip` column, the file is one clip and is named after the file."""
     stem, found, confidence = tidy(path.stem), dict[tuple[str, str], _Rows](), array("f")
     empty: list[int] = []  # the lines that hold nothing but delimiters
+    summaries: list[str] = []
     with path.open("rb") as file:
         delimiter, rows = read_rows(file, path, count_coordinates, 2, empty)
         top, header, rows = find_header(rows, path)
         columns = find_columns(header, f"{path}, line {top}")
         width = max(i for i, cell in enumerate(header, 1) if cell.strip())
         values = Numbers(path, [header[i].strip() for i in columns.coordinates], delimiter)
-        for line, cells in rows:
+        for line, cells in without_summaries(rows, summaries):
             if cells == header:  # tables joined end to end
                 continue
             where = f"{path}, line {line}"
@@ -64,6 +66,7 @@ def read_table(path: Path, conventions: Conventions) -> Dataset:
     n, joints = len(columns.joints), columns.joints
     poses = values.finish().reshape(-1, n, len(columns.coordinates) // n)
     notes = (f"Columns ignored: {some(columns.ignored)}.",) * bool(columns.ignored)
+    notes += (f"Summary rows left out: {some(summaries)}.",) * bool(summaries)
     if conventions.third == "z" or poses.shape[-1] == 2:
         given = np.reshape(confidence, (-1, n)) if confidence else np.full(poses.shape[:2], np.nan)
         notes += conventions.blank_unsure(poses, given)

@@ -1,0 +1,74 @@
+"""Doubts about data that can be used, but may give a wrong answer. docs/warnings.md has each.
+
+A check yields its message if it finds something: the cause, the clips, and what to do.
+"""
+
+import warnings
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from minigcn.errors import DataWarning
+from minigcn.settings import FeatureSettings
+from minigcn.skeletons.checks.bodies import on_bodies
+from minigcn.skeletons.checks.labels import mistyped, on_labels, sided
+from minigcn.skeletons.checks.naming import named
+from minigcn.skeletons.checks.splits import on_copies, on_folds, on_split
+from minigcn.skeletons.checks.values import confidence_as_z, on_values
+from minigcn.skeletons.clips import Dataset
+from minigcn.skeletons.profile import Profile
+
+__all__ = [
+    "confidence_as_z",
+    "on_copies",
+    "on_folds",
+    "on_labels",
+    "on_novelty",
+    "on_prediction",
+    "on_split",
+    "on_training",
+    "warn",
+]
+
+LONG = 2  # a clip is doubted if it is this many times as long as the longest training clip
+STRANGE = 2.5  # a novelty that is worth a warning, and not only a mark
+
+
+def warn(doubts: Iterable[str]) -> None:
+    """Give each doubt as a `DataWarning`."""
+    for doubt in doubts:
+        warnings.warn(doubt, DataWarning, stacklevel=3)
+
+
+def on_training(data: Dataset, settings: FeatureSettings) -> Iterator[str]:
+    """Doubts about clips that are about to be learned."""
+    yield from on_values(data, settings.window)
+    yield from on_bodies(data, settings, None)
+    yield from sided(data, settings)
+    yield from mistyped(data)
+
+
+def on_prediction(
+    data: Dataset, settings: FeatureSettings, profile: Profile | None, whole: bool
+) -> Iterator[str]:
+    """Doubts about new clips. `whole` says that each clip is to get one label."""
+    yield from on_values(data, settings.window)
+    if profile is None:
+        return
+    yield from on_bodies(data, settings, profile)
+    long = [len(clip.frames) > LONG * profile.longest for clip in data.clips]
+    if whole and any(long):
+        yield (
+            f"Far longer than any training clip, which had up to {profile.longest:,} frames: "
+            f"{named(data, long)}. Each gets just one label. For a recording of several actions, "
+            "use minigcn segment."
+        )
+
+
+def on_novelty(data: Dataset, novelty: np.ndarray) -> Iterator[str]:
+    """Clips that are very far from every training clip. `novelty` has a number for each."""
+    if (novelty > STRANGE).any():
+        yield (
+            f"Unlike any training clip: {named(data, novelty > STRANGE)}. However sure the model "
+            "is, do not trust those labels. Look for another action, camera angle or tracker."
+        )

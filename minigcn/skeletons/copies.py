@@ -1,0 +1,77 @@
+"""Finding one recording on both sides of a split, where it would flatter the score.
+
+A clip is a copy of another if they share frames exactly, as a repeat or an excerpt does. It is a
+near copy if they are as long and differ only as smoothing or rounding would make them differ.
+Positions are compared as they were recorded: nobody repeats an action on the very same spot.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from minigcn.skeletons.clips import Clip
+
+SHARED = 0.2  # a copy has at least this share of its frames from the other side
+# A near copy is off by less than this share of how far the clip moves. In five public sets, two
+# performances were never closer than 0.12, and a median filter usually changed a clip by 0.05.
+NEAR = 0.1
+
+
+def find_copies(clips: Sequence[Clip], sides: np.ndarray) -> dict[int, int]:
+    """For each clip that has a copy on another side, the index of that copy.
+
+    Parameters
+    ----------
+    clips : sequence of Clip
+        All on the same joints.
+    sides : ndarray of shape (clips,)
+        A whole number for each clip, such as its fold.
+
+    Examples
+    --------
+    >>> a, b = np.random.default_rng(0).normal(size=(2, 10, 4, 2))
+    >>> find_copies([Clip("a", a), Clip("b", b), Clip("rounded", a.round(2))], np.array([1, 2, 2]))
+    {0: 2, 2: 0}
+    """
+    return dict(sorted((dict(_near(clips, sides)) | dict(_sharing(clips, sides))).items()))
+
+
+def _sharing(clips: Sequence[Clip], sides: np.ndarray) -> Iterator[tuple[int, int]]:
+    """The clips whose frames recur exactly on another side, each with a clip that has them."""
+    # A frame's key is a random sum of its numbers' bits, so equal frames have equal keys.
+    weights = np.random.default_rng(0).integers(2**63, size=clips[0].frames[0].size, dtype="u8")
+    bits = (np.ascontiguousarray(clip.frames, "f4").view("u4") for clip in clips)
+    keys = np.concatenate([one.reshape(len(one), -1) @ weights for one in bits])
+    lengths = np.array([len(clip.frames) for clip in clips])
+    owners = np.repeat(np.arange(len(clips)), lengths)
+
+    order = np.lexsort((sides[owners], keys))  # equal frames together, and by side within those
+    keys, owners = keys[order], owners[order]
+    first = owners[np.searchsorted(keys, keys, "left")]
+    last = owners[np.searchsorted(keys, keys, "right") - 1]
+    other = np.where(sides[first] != sides[owners], first, last)
+    shared = sides[other] != sides[owners]
+    counts = np.bincount(owners[shared], minlength=len(clips))
+    shared &= (counts >= SHARED * lengths)[owners]
+    return zip(owners[shared].tolist(), other[shared].tolist(), strict=True)
+
+
+def _near(clips: Sequence[Clip], sides: np.ndarray) -> Iterator[tuple[int, int]]:
+    """A clip is compared in full with just one: of those as long, the nearest in mean pose."""
+    lengths = np.array([len(clip.frames) for clip in clips])
+    means = np.array([clip.frames.mean(axis=0, dtype=float).ravel() for clip in clips])
+    means -= means.mean(axis=0)
+    for length in np.unique(lengths):
+        peers = np.flatnonzero(lengths == length)
+        others = means[peers]
+        squares = np.vecdot(others, others)
+        for block in np.array_split(peers, 1 + len(peers) // 200):
+            apart = squares - 2 * means[block] @ others.T  # ‖a − b‖², less the ‖a‖² of each row
+            apart[sides[block, None] == sides[peers]] = np.inf
+            for i, j in zip(block.tolist(), peers[apart.argmin(axis=1)].tolist(), strict=True):
+                if sides[i] != sides[j] and _is_near(clips[i].frames, clips[j].frames):
+                    yield i, j
+
+
+def _is_near(a: np.ndarray, b: np.ndarray) -> bool:
+    return bool(np.abs(a - b).mean() < NEAR * np.abs(a - a.mean(axis=0)).mean())
