@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from minigcn.cli import options
-from minigcn.cli.tables import markdown
+from minigcn.cli.tables import markdown, mean_and_spread
 from minigcn.constraints.names import step_names
 from minigcn.errors import InputError
 from minigcn.experiments import ablation
@@ -80,7 +80,7 @@ def _text(about: str, cells: list[ablation.Cell], claims: dict[str, Difference])
     for cell in cells:
         key = cell.operator, cell.K, cell.constraint
         paper = "" if cell.paper is None else f" ({100 * cell.paper:.1f})"
-        accuracies[key] = f"{100 * cell.accuracy:.1f} ± {100 * cell.std:.1f}{paper}"
+        accuracies[key] = mean_and_spread(cell.accuracy, cell.std, cell.failed) + paper
         sizes[key] = "?" if cell.operator_parameters is None else str(cell.operator_parameters)
     brackets = " The paper's figure is in brackets." * any(cell.paper for cell in cells)
     parts = [

@@ -7,12 +7,14 @@ from textwrap import fill
 from typing import Any
 
 from minigcn.cli import options
-from minigcn.cli.tables import markdown, model_name
+from minigcn.cli.tables import markdown, mean_and_spread, model_name
 from minigcn.experiments.controls import verdict, with_controls
-from minigcn.experiments.scores import correct_by_seed, summarise
+from minigcn.experiments.scores import correct_by_seed, failed_seeds, paired, summarise
 from minigcn.experiments.statistics import paired_difference
 from minigcn.experiments.sweep import Run, all_classes, sweep
 from minigcn.files import as_json, write_text
+
+NO_VERDICT = "There is no verdict, because too many runs diverged. Try a lower rate."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,25 +39,27 @@ def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
     runs = [Run(r, f, seed, args.device) for seed in seeds for f in folds for r in recipes.values()]
     results = sweep(data, runs, test=test, **settings)
 
-    methods, correct, leads = {}, {}, {}
+    methods, own, leads = {}, {}, {}
     rows: list[tuple] = [("graph", "accuracy", "the learned graph's lead", "verdict")]
     for name, recipe in recipes.items():
-        own = {run: result for run, result in results.items() if run.recipe == recipe}
-        methods[name], correct[name] = summarise(own, all_classes(data, test)), correct_by_seed(own)
-        accuracy = f"{100 * methods[name]['accuracy']:.1f} ± {100 * methods[name]['std']:.1f}"
-        if name == "learned":
+        own[name] = {run: result for run, result in results.items() if run.recipe == recipe}
+        method = methods[name] = summarise(own[name], all_classes(data, test))
+        accuracy = mean_and_spread(method["accuracy"], method["std"], len(failed_seeds(own[name])))
+        learned, control = paired(own["learned"], own[name])
+        if name == "learned" or not control.size:
             rows.append((name, accuracy, "", ""))
         else:
-            lead = leads[name] = paired_difference(correct["learned"], correct[name])
-            methods[name]["lead"] = asdict(lead) | {"verdict": lead.verdict}
+            lead = leads[name] = paired_difference(learned, control)
+            method["lead"] = asdict(lead) | {"verdict": lead.verdict}
             rows.append((name, accuracy, lead, lead.verdict))
 
+    complete = len(leads) == len(recipes) - 1
     report = {
         "data": data.name,
         "seeds": list(seeds),
-        "n_test": correct["learned"].shape[1],
+        "n_test": max(correct_by_seed(runs).shape[-1] for runs in own.values()),
         "methods": methods,
-        "verdict": verdict(leads, recipes["learned"]),
+        "verdict": verdict(leads, recipes["learned"]) if complete else NO_VERDICT,
         "recipe": asdict(recipes["learned"]),
     }
     about = (

@@ -29,21 +29,26 @@ def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
     if args.out:
         write_text(args.out / "evaluation.json", as_json(report, indent=1))
 
-    several = args.seeds > 1
-    spread = f" ± {100 * report['std']:.1f} (s.d. over {args.seeds} seeds)" if several else ""
-    rows = [
-        (
-            f"On {test.name}" if test else f"Mean of {len(folds)} folds",
-            percent(report["accuracy"]) + spread,
-        ),
+    rows = _accuracies(report, data, test) if report["per_seed"] else [("Accuracy", "failed")]
+    if failed := report["failed"]:
+        rows += [("", ""), ("Seeds left out", str(len({run["seed"] for run in failed})))]
+        rows += [(f"  seed {run['seed']}, fold {run['fold']}", "failed") for run in failed]
+    return report, f"{model_name(recipe)} on {data.name}\n{columns(rows)}"
+
+
+def _accuracies(report: dict[str, Any], data: Dataset, test: Dataset | None) -> list[tuple]:
+    seeds, folds = len(report["per_seed"]), report["per_fold"]
+    spread = f" ± {100 * report['std']:.1f} (s.d. over {seeds} seeds)" if seeds > 1 else ""
+    where = f"On {test.name}" if test else f"Mean of {len(folds)} folds"
+    return [
+        (where, percent(report["accuracy"]) + spread),
         ("Class-averaged", percent(report["class_averaged_accuracy"])),
-        *[("Ensemble of the seeds", percent(report["ensemble_accuracy"]))] * several,
+        *[("Ensemble of the seeds", percent(report["ensemble_accuracy"]))] * (seeds > 1),
         *[("", "")] * (not test),
-        *((_fold_name(data, f), percent(report["per_fold"][f])) for f in folds if not test),
+        *((_fold_name(data, fold), percent(value)) for fold, value in folds.items() if not test),
         ("", ""),
         *((f"  {label}", percent(value)) for label, value in report["per_class"].items()),
     ]
-    return report, f"{model_name(recipe)} on {data.name}\n{columns(rows)}"
 
 
 def _fold_name(data: Dataset, fold: int) -> str:

@@ -17,6 +17,13 @@ def percent(fraction: float) -> str:
     return f"{100 * fraction:.1f}%"
 
 
+def mean_and_spread(mean: float | None, std: float | None, failed: int) -> str:
+    """An accuracy over seeds, in percent, with the number of seeds that diverged."""
+    if mean is None or std is None:
+        return "failed"
+    return f"{100 * mean:.1f} ± {100 * std:.1f}" + f", {failed} failed" * bool(failed)
+
+
 def accuracy_text(report: dict[str, Any], where: str, window: int = 0) -> str:
     """The accuracy in all and by class, from `scores.accuracies`."""
     counts, per_class = report["confusion"], report["per_class"]

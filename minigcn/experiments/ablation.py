@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from minigcn.constraints import make_constraint
-from minigcn.experiments.scores import correct_by_seed, spread
+from minigcn.experiments.scores import correct_by_seed, failed_seeds, spread, without
 from minigcn.experiments.statistics import Difference, paired_difference
 from minigcn.experiments.sweep import Result, Run
 
@@ -44,21 +44,30 @@ class Cell:
     operator: str
     K: int
     constraint: str
-    accuracy: float
-    std: float
+    accuracy: float | None  # the mean over seeds, or None if every one diverged
+    std: float | None
     paper: float | None
     operator_parameters: int | None  # degrees of freedom in the Aₖ, where they are known
     parameters: int  # every number that the model stores and trains
+    failed: int = 0  # seeds that diverged, and are left out
 
 
 def grid(operators: Sequence[str], sizes: Sequence[int], constraints: Sequence[str]) -> list[Key]:
-    """Every combination but the paper's blanks: `orth` means nothing with one matrix."""
+    """Every combination but the paper's blanks: `orth` means nothing with one matrix.
+
+    >>> grid(["learned"], [1, 4], ["stc", "orth"])
+    [('learned', 1, 'stc'), ('learned', 4, 'stc'), ('learned', 4, 'orth')]
+    """
     keys = [(o, K, c) for o in operators for K in sizes for c in constraints]
     return [(o, K, c) for o, K, c in keys if K > 1 or not make_constraint(c).compares_matrices]
 
 
 def free_parameters(operator: str, K: int, constraint: str, n: int) -> int | None:
-    """The degrees of freedom of one of the table's stacks: the rank of its Jacobian."""
+    """The degrees of freedom of one of the table's stacks: the rank of its Jacobian.
+
+    >>> [free_parameters("learned", 4, constraint, n=30) for constraint in ("none", "sym", "stc")]
+    [3600, 1860, 3480]
+    """
     if operator == "hpm":
         return 0
     if constraint not in CONSTRAINTS:
@@ -80,6 +89,7 @@ def in_order(constraints: Iterable[str]) -> list[str]:
 
 
 def by_cell(results: Mapping[Run, Result]) -> dict[Key, dict[Run, Result]]:
+    """The runs of each operator, K and constraint."""
     cells: dict[Key, dict[Run, Result]] = {}
     for run, result in results.items():
         key = run.recipe.operator, run.recipe.K, run.recipe.constraint
@@ -88,33 +98,42 @@ def by_cell(results: Mapping[Run, Result]) -> dict[Key, dict[Run, Result]]:
 
 
 def tabulate(results: Mapping[Run, Result], n: int, with_paper: bool) -> list[Cell]:
+    """A cell for each model in `results`, on `n` joints. `with_paper` adds the paper's figures."""
     cells = []
     for key, runs in by_cell(results).items():
-        scores = correct_by_seed(runs).mean(axis=1)
+        scores = [seed.mean() for seed in correct_by_seed(runs)]
+        mean, std = (float(np.mean(scores)), spread(scores)) if scores else (None, None)
         paper = PUBLISHED.get(key) if with_paper else None
-        sizes = free_parameters(*key, n), next(iter(runs.values())).parameters
-        cells.append(Cell(*key, float(scores.mean()), spread(scores), paper, *sizes))
+        sizes = free_parameters(*key, n), max(result.parameters for result in runs.values())
+        cells.append(Cell(*key, mean, std, paper, *sizes, len(failed_seeds(runs))))
     return cells
 
 
 def claims(results: Mapping[Run, Result]) -> dict[str, Difference]:
-    """Paired differences that test the paper's claims, as far as the cells that were run allow."""
-    correct = {key: correct_by_seed(runs) for key, runs in by_cell(results).items()}
+    """Paired differences that test the paper's claims, as far as the cells that were run allow.
+
+    A cell in which every seed diverged counts as not run. Each claim uses the seeds with which
+    none of its other cells diverged.
+    """
+    cells = {key: runs for key, runs in by_cell(results).items() if correct_by_seed(runs).size}
     pairs: dict[str, list[tuple[Key, Key]]] = {}
     for other in ("hpm", "lpm"):
         pairs[f"learned − {other}, over all cells"] = [
-            ((o, K, c), (other, K, c)) for o, K, c in correct if o == "learned"
+            ((o, K, c), (other, K, c)) for o, K, c in cells if o == "learned"
         ]
-    for constraint in in_order(c for _, _, c in correct if c != "none"):
+    for constraint in in_order(c for _, _, c in cells if c != "none"):
         pairs[f"{constraint} − none, learned, over all K"] = [
-            ((o, K, c), (o, K, "none")) for o, K, c in correct if (o, c) == ("learned", constraint)
+            ((o, K, c), (o, K, "none")) for o, K, c in cells if (o, c) == ("learned", constraint)
         ]
     best = ("learned", 4, "orth+stc")
-    rivals = [key for key in correct if key[0] == "learned" and key != best]
+    rivals = [key for key in cells if key[0] == "learned" and key != best]
     pairs["orth+stc at K = 4 − the other learned cells"] = [(best, key) for key in rivals]
 
     found = {}
     for name, candidates in pairs.items():
-        if ran := [(correct[a], correct[b]) for a, b in candidates if {a, b} <= correct.keys()]:
-            found[name] = paired_difference(*np.mean(ran, axis=0))
+        ran = [(cells[a], cells[b]) for a, b in candidates if {a, b} <= cells.keys()]
+        failed = failed_seeds(*(runs for pair in ran for runs in pair))
+        correct = np.array([[correct_by_seed(without(failed, runs)) for runs in x] for x in ran])
+        if correct.size:
+            found[name] = paired_difference(*correct.mean(axis=0))
     return found

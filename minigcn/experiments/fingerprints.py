@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from minigcn.actions.model import ActionModel
-from minigcn.errors import DataWarning
+from minigcn.errors import DataWarning, Diverged
 from minigcn.models.recipes import Recipe
 from minigcn.parts import layers_in
 from minigcn.skeletons.clips import Dataset
@@ -39,12 +39,15 @@ def behaviour(data: Dataset, recipe: Recipe) -> str:
 
     clips = (cut(data, recipe.window) if recipe.window else data).clips
     few = replace(data, clips=tuple({clip.label: clip for clip in clips}.values()))
+    settings = {name: v for name, v in vars(recipe).items() if isinstance(v, str | int | float)}
     with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=DataWarning):
-        model = ActionModel(recipe=replace(recipe, epochs=2)).fit(few)
+        try:
+            model = ActionModel(recipe=replace(recipe, epochs=2)).fit(few)
+        except Diverged as error:  # that is a behaviour too, and no reason to stop a sweep
+            return f"{error}{settings}"
         digest = hashlib.sha256(model.predict_proba(few).tobytes())
     codes = [getattr(x.forward, "__code__", None) for x in layers_in(model.classifier.network_)]
     digest.update(_contents(sorted({Path(code.co_filename) for code in codes if code})))
-    settings = {name: v for name, v in vars(recipe).items() if isinstance(v, str | int | float)}
     return digest.hexdigest() + repr(settings)
 
 

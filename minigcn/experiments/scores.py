@@ -14,12 +14,20 @@ EPSILON = 0.01  # the ε of ε-orthogonality in reports
 
 
 def spread(values: Sequence[float] | np.ndarray) -> float:
-    """The sample standard deviation, or 0 for a single value."""
+    """The sample standard deviation, or 0 for a single value.
+
+    >>> spread([1, 2, 3]), spread([5])
+    (1.0, 0.0)
+    """
     return float(np.std(values, ddof=1)) if len(values) > 1 else 0.0
 
 
 def confusion(results: Sequence[Result]) -> np.ndarray:
-    """counts[i, j]: how often a clip of class i was called class j."""
+    """counts[i, j]: how often a clip of class i was called class j.
+
+    >>> confusion([Result([0, 1, 1], [[1, 0], [1, 0], [0, 1]], 9)]).tolist()
+    [[1, 0], [1, 1]]
+    """
     classes = len(results[0].probabilities[0])
     counts = np.zeros((classes, classes), dtype=int)
     for result in results:
@@ -34,7 +42,12 @@ def class_accuracies(counts: np.ndarray, classes: Sequence[str]) -> dict[str, fl
 
 
 def accuracies(counts: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
-    """A confusion matrix, and what follows from it. With no clips, the accuracy is None."""
+    """A confusion matrix, and what follows from it. With no clips, the accuracy is None.
+
+    >>> report = accuracies(np.array([[3, 0], [1, 0]]), ["none", "wave"])
+    >>> report["accuracy"], report["class_averaged_accuracy"]
+    (0.75, 0.5)
+    """
     tested, per_class = int(counts.sum()), class_accuracies(counts, classes)
     return {
         "accuracy": np.trace(counts).item() / tested if tested else None,
@@ -46,16 +59,73 @@ def accuracies(counts: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
     }
 
 
+def failed_seeds(*groups: Mapping[Run, Result]) -> set[int]:
+    """The seeds with which any of these runs diverged."""
+    return {run.seed for group in groups for run, result in group.items() if result.failure}
+
+
+def without(seeds: set[int], results: Mapping[Run, Result]) -> dict[Run, Result]:
+    """The runs of the other seeds. A seed goes with all its folds, since folds differ in ease."""
+    return {run: result for run, result in results.items() if run.seed not in seeds}
+
+
+def paired(first: Mapping[Run, Result], second: Mapping[Run, Result]) -> list[np.ndarray]:
+    """`correct_by_seed` for two models, over the seeds with which neither diverged."""
+    failed = failed_seeds(first, second)
+    return [correct_by_seed(without(failed, results)) for results in (first, second)]
+
+
 def correct_by_seed(results: Mapping[Run, Result]) -> np.ndarray:
-    """(seeds, clips): whether each seed's run got each test clip right, over all folds."""
+    """(seeds, clips): whether each seed's run got each test clip right, over all folds.
+
+    A seed with a run that diverged has no row.
+
+    >>> runs = {Run(None, 1, seed): Result([0, 1], [[1, 0], [1, 0]], 9) for seed in (0, 1)}
+    >>> correct_by_seed(runs).tolist()
+    [[1.0, 0.0], [1.0, 0.0]]
+    """
     rows: dict[int, list[np.ndarray]] = {}
-    for run in sorted(results, key=lambda run: (run.seed, run.fold)):
+    for run in sorted(
+        without(failed_seeds(results), results), key=lambda run: (run.seed, run.fold)
+    ):
         rows.setdefault(run.seed, []).append(results[run].correct)
     return np.array([np.concatenate(row) for row in rows.values()], dtype=float)
 
 
 def summarise(results: Mapping[Run, Result], classes: Sequence[str]) -> dict[str, Any]:
-    """One recipe's folds × seeds. `accuracy` is the mean over folds, then over seeds."""
+    """Sum up one recipe's runs, over folds and seeds.
+
+    Parameters
+    ----------
+    results : mapping of Run to Result
+        From `sweep`, with a run for every fold and seed.
+    classes : sequence of str
+        The names of the classes, from `all_classes`.
+
+    Returns
+    -------
+    dict
+        `accuracy` is the mean over folds, then over seeds, and `std` its deviation over seeds.
+        There are also `class_averaged_accuracy`, `ensemble_accuracy`, `per_seed`, `per_fold`,
+        `per_class` and `parameters`. `failed` lists the runs that diverged. Their seeds are left
+        out of all the rest, and if no seed is left, the numbers are None.
+
+    Examples
+    --------
+    >>> runs = {Run(None, 1, 0): Result([0, 1], [[1, 0], [1, 0]], 9)}
+    >>> report = summarise(runs | {Run(None, 1, 1): Result([], [], 0, "NaN")}, ["bow", "wave"])
+    >>> report["per_seed"], report["failed"]
+    ({0: 0.5}, [{'seed': 1, 'fold': 1, 'reason': 'NaN'}])
+    """
+    failed = [
+        {"seed": run.seed, "fold": run.fold, "reason": result.failure}
+        for run, result in results.items()
+        if result.failure
+    ]
+    if not (results := without(failed_seeds(results), results)):
+        numbers = ("accuracy", "std", "class_averaged_accuracy", "ensemble_accuracy", "parameters")
+        tables: dict[str, Any] = {"per_seed": {}, "per_fold": {}, "per_class": {}}
+        return dict.fromkeys(numbers) | tables | {"failed": failed}
     folds, seeds = sorted({run.fold for run in results}), sorted({run.seed for run in results})
     by = {(run.seed, run.fold): result for run, result in results.items()}
     table = np.array([[by[seed, fold].correct.mean() for fold in folds] for seed in seeds])
@@ -74,6 +144,7 @@ def summarise(results: Mapping[Run, Result], classes: Sequence[str]) -> dict[str
         "per_fold": dict(zip(folds, table.mean(axis=0).tolist(), strict=True)),
         "per_class": per_class,
         "parameters": by[seeds[0], folds[0]].parameters,
+        "failed": failed,
     }
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from minigcn.actions.model import ActionModel
-from minigcn.errors import DataWarning, InputError
+from minigcn.errors import DataWarning, Diverged, InputError
 from minigcn.experiments.fingerprints import behaviour, fingerprint
 from minigcn.experiments.folds import assign_folds, split_unchecked
 from minigcn.experiments.workers import in_parallel
@@ -25,19 +25,60 @@ from minigcn.skeletons.readers import match_joints
 
 @dataclass(frozen=True)
 class Run:
+    """One training.
+
+    Parameters
+    ----------
+    recipe : Recipe
+        The model's settings.
+    fold : int
+        The fold to test on, or 0 where a test set is given.
+    seed : int
+    device : {"cpu", "cuda"}, default "cpu"
+
+    Examples
+    --------
+    >>> from minigcn.models.recipes import make_recipe
+    >>> print(Run(make_recipe(K=2), fold=5, seed=0))
+    learned, orth+stc, K = 2, seed 0
+    """
+
     recipe: Recipe
-    fold: int  # 0 where a test set is given
+    fold: int
     seed: int
     device: str = "cpu"
+
+    def __str__(self) -> str:
+        r = self.recipe
+        return f"{r.operator}, {r.constraint}, K = {r.K}, seed {self.seed}"
 
 
 @dataclass(frozen=True)
 class Result:
-    """What a run said about each test clip or frame. Classes are indices into `all_classes`."""
+    """What a run said about each test clip, or about each frame if the model has a window.
+
+    Parameters
+    ----------
+    truth : list of int
+        The true classes, as indices into `all_classes`.
+    probabilities : list of list of float
+        (clips, classes).
+    parameters : int
+        How many numbers the model trained.
+    failure : str, default ""
+        Why training diverged, if it did. The lists are then empty.
+
+    Examples
+    --------
+    >>> result = Result([0, 1], [[0.9, 0.1], [0.6, 0.4]], parameters=10)
+    >>> result.predicted, result.correct
+    (array([0, 0]), array([ True, False]))
+    """
 
     truth: list[int]
     probabilities: list[list[float]]
     parameters: int
+    failure: str = ""
 
     @property
     def predicted(self) -> np.ndarray:
@@ -83,9 +124,39 @@ def sweep(
     plugins: Sequence[Path] = (),
     test: Dataset | None = None,
 ) -> dict[Run, Result]:
-    """The result of each run. With a `folder`, each is kept there as it ends, and not run again.
+    """Train and test many models.
 
-    A run is done afresh once the package, a part of the user's, or one of `plugins` has changed.
+    A run that diverges is recorded with its `failure` and a warning, and the others go on. Only if
+    every run diverges is `Diverged` raised.
+
+    Parameters
+    ----------
+    data : Dataset
+    runs : sequence of Run
+    jobs : int, default 1
+        The runs at once, or -1 for one on each core. It does not change the results.
+    folder : Path, optional
+        Each result is kept here as it ends, and is not run again until the data, the package, a
+        part of the user's, or one of `plugins` has changed.
+    progress : bool, default False
+        Count the runs on stderr.
+    plugins : sequence of Path, default ()
+        Files of the user's on which the results depend.
+    test : Dataset, optional
+        Train on all of `data` and test on these clips, in place of a fold.
+
+    Returns
+    -------
+    dict of Run to Result
+        In the order of `runs`.
+
+    Examples
+    --------
+    >>> from minigcn import make_interactions
+    >>> from minigcn.models.recipes import make_recipe
+    >>> runs = [Run(make_recipe(epochs=2), fold=5, seed=seed) for seed in (0, 1)]
+    >>> [len(result.truth) for result in sweep(make_interactions(pairs=5), runs).values()]
+    [16, 16]
     """
     for fold in () if test else {run.fold for run in runs}:
         split_unchecked(data, fold)  # refuse an unusable fold now, not hours in
@@ -110,7 +181,23 @@ def sweep(
             if folder:
                 record = {"run": asdict(todo[i]), "result": asdict(result)}
                 write_text(paths[todo[i]], json.dumps(record, default=repr))
-    return {run: results[run] for run in runs}
+    results = {run: results[run] for run in runs}
+    _report_failures(results)
+    return results
+
+
+def _report_failures(results: dict[Run, Result]) -> None:
+    failed = [run for run, result in results.items() if result.failure]
+    if not failed:
+        return
+    first = f"in the run with {failed[0]}: {results[failed[0]].failure}"
+    if len(failed) == len(results):
+        raise Diverged(first if len(failed) == 1 else f"every run failed, as {first}")
+    warnings.warn(
+        f"{len(failed):,} of {len(results):,} runs failed, as {first} A seed with a failed run is "
+        "left out of that model's figures, which makes the model look better than it is.",
+        stacklevel=3,
+    )
 
 
 def _check(data: Dataset, recipe: Recipe, test: Dataset | None) -> None:
@@ -134,10 +221,10 @@ def _work(data: Dataset, run: Run, test: Dataset | None) -> Result:
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         try:
             return train_and_test(data, run, test=test)[1]
-        except InputError as error:  # one run of many may diverge, so say which
-            r = run.recipe
-            which = f"{r.operator}, {r.constraint}, K = {r.K}, seed {run.seed}"
-            raise InputError(f"in the run with {which}: {error}") from error
+        except Diverged as error:
+            return Result([], [], 0, str(error))
+        except InputError as error:
+            raise InputError(f"in the run with {run}: {error}") from error
 
 
 def _read(path: Path) -> Result | None:

@@ -20,6 +20,7 @@ def ablation(cells: Sequence[Mapping[str, Any]]) -> Figure:
     for ax, K in zip(axes, sizes, strict=True):
         for i, operator in enumerate(operators):
             row = [cell for cell in cells if (cell["operator"], cell["K"]) == (operator, K)]
+            row = [cell for cell in row if cell["accuracy"] is not None]  # the others diverged
             offset = 0.24 * (i - (len(operators) - 1) / 2)
             x = [constraints.index(cell["constraint"]) + offset for cell in row]
             mean, std = ([100 * cell[key] for cell in row] for key in ("accuracy", "std"))

@@ -16,6 +16,9 @@ def comparison(methods: Mapping[str, Mapping[str, Any]], title: str = "") -> Fig
         1, 2, figsize=(8.5, 2.8), sharey=True, layout="constrained"
     )
     for row, method in enumerate(methods.values()):
+        if method["accuracy"] is None:
+            left.text(0.5, row, "failed", transform=left.get_yaxis_transform(), va="center")
+            continue
         seeds = 100 * np.array(list(method["per_seed"].values()))
         beside = row + np.linspace(-0.15, 0.15, len(seeds) + 2)[1:-1]  # so equal seeds all show
         left.plot(seeds, beside, "o", ms=4, color=BLUE, alpha=0.7)

@@ -11,7 +11,7 @@ from minigcn.skeletons.layouts import Layout
 
 def dataset(labels, groups=None):
     pairs = enumerate(zip(labels, groups or [None] * len(labels), strict=True))
-    clips = tuple(Clip(f"clip{i}", np.ones((2, 1, 2)), *tags) for i, tags in pairs)
+    clips = tuple(Clip(f"clip{i}", np.full((2, 1, 2), i), *tags) for i, tags in pairs)
     return Dataset("set", Layout(("nose",)), clips)
 
 
