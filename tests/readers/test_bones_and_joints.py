@@ -93,3 +93,11 @@ def test_numbered_joints_are_not_guessed_onto_names_of_no_standard_order(tmp_pat
     assert xs(match_joints(dataset, Layout(("1", "2")))) == [1, 3]
     with pytest.raises(InputError, match="missing: hand, head"):
         match_joints(dataset, Layout(("hand", "head")))
+
+
+@pytest.mark.parametrize(
+    "text", ["Bones, lab 2\n\nfrom,to\nhead,left hand", "sep=;\nkind;To;From\narm;head;left hand"]
+)
+def test_a_list_of_bones_may_have_a_title_and_more_columns(tmp_path, text):
+    bones = write(tmp_path / "bones.txt", text)
+    assert read_dataset(write(tmp_path / "t.csv", TABLE), bones=bones).layout.bones == ((0, 1),)

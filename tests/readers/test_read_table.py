@@ -50,6 +50,7 @@ SAME = {
     "header repeated": "\n".join([HEADER, *ROWS[:2], HEADER, ROWS[2]]),
     "decomposed accents": unicodedata.normalize("NFD", TABLE),
     "typeset minus": TABLE.replace("-", "\N{MINUS SIGN}"),
+    "units row": HEADER + "\n,,,-,mm,(mm),[px],m" + BODY,
     "exponents": TABLE.replace("1.5", "15E-1"),
 }
 

@@ -1,5 +1,6 @@
 """Reading recordings from files, folders and arrays. docs/data.md describes each format."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -27,11 +28,48 @@ __all__ = ["from_arrays", "match_joints", "read_dataset"]
 def read_dataset(
     path: str | Path, *more_paths: str | Path, bones: str | Path | None = None, **conventions: Any
 ) -> Dataset:
-    """Read files or folders of recordings, merged by joint name, with missing joints filled in.
+    """Read files or folders of recordings. docs/data.md describes the formats.
 
-    `bones` is a layout's name, such as coco17, or a file with two joint names a line.
-    `conventions` are missing, min_confidence, third, up, people and row_labels.
-    Frames come out finite and float32. Whatever cannot be read raises InputError.
+    Several paths are merged by joint name, and missing joints are filled in. What was filled in
+    or left out is in the result's `notes`. Whatever cannot be read raises `InputError`.
+
+    Parameters
+    ----------
+    path, *more_paths : str or Path
+        CSV, DeepLabCut, SLEAP, OpenPose, .npz, NTU RGB+D or SBU files, or folders of them.
+    bones : str or Path, optional
+        A layout's name, such as "coco17", or a file with two joint names a line.
+    missing : float, optional
+        The number that stands for "missing", beside NaN and a joint that is all zeros.
+    min_confidence : float, default 0
+        A joint with a lower confidence is missing.
+    third : {"z", "confidence"}, default "z"
+        What a joint's third value is.
+    up : {"y", "-y", "z", "-z", "x", "-x"}, default "y"
+        The axis that points up. The clips are turned so that it becomes y.
+    people : {1, 2}, optional
+        How many to keep from OpenPose's files. By default, as many as stay in view.
+    row_labels : bool, default False
+        Whether the label may change from one row of a clip to the next.
+    names : str, optional
+        Where a clip's name has its label or its group, as in "{label}/{group}_*".
+
+    Returns
+    -------
+    Dataset
+        Each clip's frames are (frames, joints, 2 or 3), float32 and finite.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "wave.csv")
+    ...     _ = path.write_text("frame,head_x,head_y,hand_x,hand_y\\n7,1,9,2,5\\n8,1,9,,")
+    ...     data = read_dataset(path)
+    >>> data.layout.joints, data.clips[0].frames.shape, data.clips[0].numbers
+    (('hand', 'head'), (2, 2, 2), array([7, 8]))
+    >>> data.notes
+    ('Missing positions interpolated in time: 1 of 4.',)
     """
     parts: dict[Path, Dataset] = {}
     coordinates, clips, given = 0, 0, Conventions(**conventions)
@@ -60,9 +98,32 @@ def from_arrays(
     bones: str | Path | None = None,
     **conventions: Any,
 ) -> Dataset:
-    """A dataset from arrays of (frames, joints, 2 or 3), treated as `read_dataset` treats a file.
+    """Make a dataset from arrays, which are copied and then treated as a file's would be.
 
-    A clip has one label, or a sequence with one for each frame. `joints` are the joints' names.
+    Parameters
+    ----------
+    clips : iterable of array_like of shape (frames, joints, 2 or 3)
+        They may differ in length. NaN marks a missing joint.
+    labels : sequence, optional
+        For each clip, its label, or a sequence with a label for each of its frames.
+    groups : sequence, optional
+        For each clip, who performed it.
+    joints : sequence of str, optional
+        The joints' names. By default they are numbered from 0.
+    bones, **conventions
+        As in `read_dataset`.
+
+    Returns
+    -------
+    Dataset
+        Clip i is named "clips[i]".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> data = from_arrays([np.ones((20, 17, 2)), np.ones((35, 17, 2))], [3, 1], bones="coco17")
+    >>> data.classes, data.layout.joints[:2]
+    (['1', '3'], ('nose', 'left_eye'))
     """
     dataset = Conventions(**conventions).apply(read_arrays(clips, labels, groups, joints))
     return _finished(add_bones(dataset, bones) if bones else dataset)
@@ -84,10 +145,15 @@ def _oddities(dataset: Dataset) -> Iterator[str]:
     twins = [
         f"{brief(first, 30)!r} and {brief(label, 30)!r}"
         for label in dataset.classes
-        if (first := spellings.setdefault(label.casefold(), label)) != label
+        if (first := spellings.setdefault(_plainly(label), label)) != label
     ]
     if twins:
         yield f"The labels {some(twins, 3)} are read as different classes."
+
+
+def _plainly(label: str) -> str:
+    """Without the differences that typing makes: case, a full stop, or full-width letters."""
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
 
 
 def _lacks(clip: Clip, tag: str) -> bool:

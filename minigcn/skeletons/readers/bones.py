@@ -11,7 +11,7 @@ from minigcn.skeletons.readers.joints import is_numbered, match_joints
 from minigcn.tables.opening import reading
 from minigcn.tables.text import read_lines, snake_case
 
-_HEADERS = (["from", "to"], ["source", "target"], ["parent", "child"])
+_HEADERS = (("from", "to"), ("source", "target"), ("parent", "child"))
 
 
 def add_bones(dataset: Dataset, bones: str | Path) -> Dataset:
@@ -41,23 +41,35 @@ def _read_edges(path: Path, layout: Layout) -> tuple[tuple[int, int], ...]:
         numbers = (two_people(person) if layout.swapped() else person).joints
         index |= {number: i for i, number in enumerate(numbers)}
     edges: set[tuple[int, int]] = set()
-    with path.open("rb") as file:
-        for line, text in enumerate(read_lines(file, path), 1):
-            text = text.partition("#")[0].strip()
-            cells = re.split("[,;\t]", text) if re.search("[,;\t]", text) else text.split()
-            names = list(filter(None, map(snake_case, cells)))
-            if not names or (not edges and names in _HEADERS):
-                continue
-            if len(names) != 2 or names[0] == names[1]:
-                raise InputError(f"{path}, line {line}: a bone is two different joints: a, b")
-            for name in names:
-                if name not in index:
-                    raise InputError(
-                        f"{path}, line {line}: no joint is called {name!r}; "
-                        f"the data has {some(joints, 60)}"
-                    )
-            i, j = sorted(index[name] for name in names)
-            edges.add((i, j))
+    for line, names in _rows(path):
+        if len(names) != 2 or names[0] == names[1]:
+            raise InputError(f"{path}, line {line}: a bone is two different joints: a, b")
+        for name in names:
+            if name not in index:
+                raise InputError(
+                    f"{path}, line {line}: no joint is called {name!r}; "
+                    f"the data has {some(joints, 60)}"
+                )
+        i, j = sorted(index[name] for name in names)
+        edges.add((i, j))
     if not edges:
         raise InputError(f"{path}: lists no bones")
     return tuple(sorted(edges))
+
+
+def _rows(path: Path) -> list[tuple[int, list[str]]]:
+    """Each line's number and its names. With a header, only its two columns below it are read."""
+    rows: list[tuple[int, list[str]]] = []
+    columns = None
+    with path.open("rb") as file:
+        for line, text in enumerate(read_lines(file, path), 1):
+            text = text.partition("#")[0].strip(" \n")
+            cells = re.split("[,;\t]", text) if re.search("[,;\t]", text) else text.split()
+            names = [snake_case(cell) for cell in cells]
+            header = next((pair for pair in _HEADERS if set(pair) <= set(names)), None)
+            if header and columns is None:  # so whatever came before was a title
+                rows, columns = [], [names.index(name) for name in header]
+            elif any(names) and not header:
+                kept = (name for i, name in enumerate(names) if columns is None or i in columns)
+                rows.append((line, [name for name in kept if name]))
+    return rows

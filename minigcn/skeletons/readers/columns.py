@@ -19,6 +19,7 @@ _FIELDS = {  # each is the first column that has one of its names
 }
 _AXES = ("x", "y", "z")
 _UNIT = re.compile(r"[(\[](mm|cm|m|px)[)\]]\s*$", re.IGNORECASE)
+UNITS = re.compile(r"\s*[(\[]?([^\W\d]+|-)[)\]]?\s*")  # a word such as mm, (px) or [m], or a dash
 _SURE = "v|c|p|vis|visibility|conf|confidence|score|presence|likelihood"
 _CONFIDENCE = re.compile(rf"(?:(.+)_)?(?:{_SURE})|(?:{_SURE})(?:(\d+)|_(.+))|(.*\d)(?:{_SURE})")
 _COORDINATE = (

@@ -13,12 +13,12 @@ from minigcn.errors import InputError, some
 from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.layouts import Layout
 from minigcn.skeletons.missing import is_seen
-from minigcn.skeletons.readers.columns import count_coordinates, find_columns, natural_order
+from minigcn.skeletons.readers.columns import UNITS, count_coordinates, find_columns, natural_order
 from minigcn.skeletons.readers.conventions import Conventions
 from minigcn.skeletons.readers.headers import find_header
 from minigcn.skeletons.tracking import follow, side_by_side
 from minigcn.tables.limits import check_size
-from minigcn.tables.numbers import Numbers, frame_number, to_number
+from minigcn.tables.numbers import Numbers, count_numbers, frame_number, to_number
 from minigcn.tables.summaries import without_summaries
 from minigcn.tables.text import check_width, read_rows, snake_case, tidy
 
@@ -53,8 +53,10 @@ def read_table(path: Path, conventions: Conventions) -> Dataset:
                 continue
             where = f"{path}, line {line}"
             check_width(cells, width, where)
-            tags = {key: tidy(cells[i]) for key, i in columns.fields.items()}
             numbers = [cells[i] for i in columns.coordinates]
+            if not found and _is_units(cells, numbers):
+                continue
+            tags = {key: tidy(cells[i]) for key, i in columns.fields.items()}
             if not "".join(numbers).strip():  # a frame with nobody in it needs no label
                 tags = {key: tag for key, tag in tags.items() if tag or key not in _OPTIONAL}
             _place(found, {"clip": stem} | tags, line, values, conventions.row_labels, where)
@@ -98,6 +100,12 @@ def read_table(path: Path, conventions: Conventions) -> Dataset:
                 notes += (f"Empty rows taken as frames with no joints: {above[-1]:,}.",)
         clips.append(clip)
     return Dataset(stem, Layout(joints), tuple(clips), notes=notes)
+
+
+def _is_units(cells: list[str], coordinates: list[str]) -> bool:
+    """Whether a row holds no number, and a unit under every coordinate. NaN is no unit."""
+    named = all(UNITS.fullmatch(cell) and to_number(cell) is None for cell in coordinates)
+    return named and not count_numbers(cells)
 
 
 def _place(
