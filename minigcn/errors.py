@@ -14,6 +14,10 @@ class Diverged(InputError):
     """Training stopped because its loss blew up. The message suggests lower rates."""
 
 
+class NotFittedError(InputError):
+    """A model was used before `fit`. scikit-learn's error of the same name catches it too."""
+
+
 class DataWarning(UserWarning):
     """Data that can be used, but may give a wrong answer. The message says what to do."""
 
