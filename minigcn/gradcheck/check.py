@@ -13,7 +13,7 @@ from minigcn.gradcheck.protocol import attempt, check_protocol, require_determin
 from minigcn.gradcheck.report import Report
 from minigcn.gradcheck.verdicts import judge
 from minigcn.layer import Layer
-from minigcn.parts import is_array
+from minigcn.parts import is_array, layers_in
 
 BORROWED = (
     "this layer cannot be copied (it uses a closure, a view, a class attribute or an open file), "
@@ -30,13 +30,42 @@ def check_gradients(
 ) -> Report:
     """Compare hand-written gradients with finite differences at x. Print the report to read it.
 
-        check_gradients(layer, x)                 anything with params, forward and backward
-        check_gradients(source, None)             an operator source, which has no input
-        check_gradients(model, x, loss=loss)      a whole model, from its loss back
-        check_gradients(f, x, gradient=df)        a plain function
+    The work is done on a float64 copy, so the layer and x stay as they were. On a kink or a tie,
+    where there is no derivative, the verdict comes from points close by. A layer that has
+    `draw_noise(rng)`, such as dropout, is checked with its noise drawn.
 
-    The work is done on a float64 copy, so the layer and x stay as they were. A faulty layer
-    raises nothing here: `report.ok` is False, and the report says why.
+    Parameters
+    ----------
+    layer : layer or function
+        Anything with `params`, `forward` and `backward`, or a plain function with `gradient`.
+    x : array, nest of arrays or None, default None
+        The input. A nest is made of tuples, named tuples, lists, dicts and dataclasses. Its
+        floating-point arrays are varied, and everything else in it is held fixed. The output may
+        be a nest too, and each gradient has the form of its nest, with None where there is none.
+        None is for a layer with no input, such as an operator source.
+    loss : layer, optional
+        Checks `layer` as a whole model, from this loss back.
+    gradient : function, optional
+        For a function f, `gradient(x)` is its gradient, its entrywise derivative, or its Jacobian
+        of shape `f(x).shape + x.shape`.
+
+    Returns
+    -------
+    Report
+        A faulty layer raises nothing: `report.ok` is False, and the report says why.
+
+    Examples
+    --------
+    >>> from minigcn import nn
+    >>> check_gradients(nn.Dense(np.ones((3, 2)), np.zeros(2)), np.eye(3)).ok
+    True
+    >>> report = check_gradients(np.cos, [0.5, 1.0], gradient=np.sin)
+    >>> report.ok, report.rows["input"].note
+    (False, 'the sign is flipped')
+    >>> x = {"a": np.ones(2), "b": np.arange(2.0)}
+    >>> report = check_gradients(lambda x: x["a"] @ x["b"], x, gradient=lambda x: (x["b"], x["b"]))
+    >>> {name: row.status for name, row in report.rows.items()}
+    {"input['a']": 'ok', "input['b']": 'wrong'}
     """
     try:
         with open_probe(layer, x, loss, gradient) as (probe, notes):
@@ -55,17 +84,22 @@ def open_probe(
     subject, x = as_layer(layer, x, loss, gradient), as_input(x)
     probe = attempt("reading params", Probe, subject, x, _wants_gradient(subject, x))
     notes = [BORROWED] * (probe.borrowed and bool(probe.params))
-    numbers = [
-        k for k, a in leaves(x, probe.input).items() if isinstance(a, float) or hasattr(a, "shape")
-    ]
+    parts = leaves(x, probe.input).items()
+    numbers = [name for name, part in parts if isinstance(part, float) or hasattr(part, "shape")]
     if held := [name for name in numbers if name not in probe.inputs]:
         notes.append(f"{', '.join(held)}: left as it is, since only finite real arrays are varied")
+    # Without its mask, dropout would pass with a backward pass that forgets the mask.
+    noisy = [part for part in layers_in(probe.layer) if hasattr(part, "draw_noise")]
     try:
         # Long steps may overflow, or leave the layer's domain.
         with np.errstate(all="ignore"), on_device_of(probe.like):
+            for part in noisy:
+                attempt("draw_noise", part.draw_noise, probe.rng)
             yield probe, notes + attempt("the layer", check_protocol, probe)
     finally:
         attempt("writing to params", probe.restore)
+        for part in noisy if probe.borrowed else []:
+            attempt("draw_noise", part.draw_noise, None)
 
 
 def _wants_gradient(layer: Layer, x: Nest) -> bool:

@@ -90,16 +90,28 @@ class Comparison:
             if abs(estimate.value - claim) <= estimate.margin < precision:
                 return estimate
         estimate = d.best(direction, d.noise)
-        if abs(estimate.value - claim) > estimate.margin and d.noise > 1e4 * d.least_noise:
-            # What was taken for rounding may be a fine, steep feature of E. Look beneath it.
+        gap = abs(estimate.value - claim)
+        suspect = gap > estimate.margin and d.noise > 1e4 * d.least_noise
+        if suspect and self._is_detail(direction, claim, gap / 10):
             finer = d.best(direction, 100 * d.least_noise)
-            gap = min(abs(finer.value), abs(finer.value - estimate.value))
-            if abs(finer.value - claim) <= finer.margin < gap / 10:
+            if abs(finer.value - claim) <= finer.margin:
                 return finer
-            # Or it may be a staircase, whose treads are too wide for rounding to have made them.
-            if claim == 0 and any(d.change(h * d.size * direction) == 0 for h in (1e-5, -1e-5)):
-                return Estimate(0.0, np.inf)
         return estimate
+
+    def _is_detail(self, direction: np.ndarray, claim: float, enough: float) -> bool:
+        """Whether what was taken for rounding is part of E, with a slope of its own beneath it.
+
+        A stair is, if the claim holds over a tread too wide for rounding to have made it. A ripple
+        is, if the hand gradient ripples too.
+        """
+        d = self.differences
+        for h in (1e-5 * d.size, -1e-5 * d.size):
+            if abs(d.change(h * direction) / h - claim) < enough:
+                return True
+            there = d.probe.gradients_or_none({d.name: d.x + h * direction})
+            if there and abs(np.vdot(there[d.name], direction) - claim) > enough:
+                return True
+        return False
 
     def _search(self, entries: np.ndarray) -> None:
         """Clear sets of entries by random directions, and halve the sets that are not cleared."""

@@ -40,6 +40,11 @@ class Differences:
         # The rounding error of E: at best, and as measured. `frozen` says that E never moved.
         self.least_noise, self.noise, self.frozen = self._survey()
 
+    def find_more_noise(self) -> bool:
+        """Look again for rounding, which one direction can miss. True if there is much more."""
+        before, self.noise = self.noise, max(self.noise, *(self._survey()[1] for _ in range(3)))
+        return self.noise > 10 * before
+
     def change(self, step: np.ndarray) -> float:
         """E(x + step) − E(x). Subtracting before the sum cancels the outputs that did not move."""
         y = self.probe.output_or_nan({self.name: self.x + step})

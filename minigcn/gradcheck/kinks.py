@@ -4,9 +4,14 @@ At a kink or a tie a correct backward pass picks one side, and finite difference
 of three equal numbers, none moves the median by itself. At a step, y itself jumps.
 """
 
+from collections.abc import Callable
+from itertools import product
+
 import numpy as np
 
 from minigcn.gradcheck.comparison import Comparison
+from minigcn.gradcheck.differences import UNEVEN, Differences
+from minigcn.gradcheck.probe import Point
 
 SIDES = 10  # how many random directions are tried
 
@@ -35,16 +40,38 @@ def on_a_kink(c: Comparison) -> bool:
     if np.ptp(sides, axis=0).max() < enough and c.agrees(sides[0]).all():
         return False  # every side gives the measured slope, so backward is wrong at x alone
 
-    # Halve the way to the side that differs most. A jump stays whole, and a steep curve fades.
     side = np.argmax(np.abs(sides - c.hand).max(axis=1))
-    near, far, at_near, at_far = 0.0, 1.0, c.hand, sides[side]
-    for _ in range(20):
-        if np.abs(at_far - at_near).max() < enough:
+    return _jumps(lambda t: hand_at(t * steps[side]), enough, halvings=20)
+
+
+def has_no_slope(d: Differences, steps_allowed: bool) -> bool:
+    """Tell a true zero from saturation: is y flat at every value of the variable, however far?"""
+    probe, tried = d.probe, False
+    elsewhere = {name: probe.draw(value.shape) for name, value in probe.point.items()}
+    far = [0 * d.x, -d.x, *(size * probe.draw(d.x.shape) for size in (1e-3, 1, -1, 1e3, -1e3))]
+    for others, value in product(({}, elsewhere), [*far, abs(far[-1]), -abs(far[-1])]):
+
+        def y(t: float, others: Point = others, way: np.ndarray = value - d.x) -> np.ndarray:
+            return probe.output_or_nan(others | {d.name: d.x + t * way})
+
+        moved = np.max(np.abs(y(1) - y(0)))
+        if moved > 1e4 * d.noise + 1e-9 * np.max(np.abs(y(0))):
+            flat = steps_allowed and np.array_equal(y(UNEVEN), y(UNEVEN + 1e-11))
+            if not (flat and _jumps(y, 1e-6 * moved, halvings=60)):
+                return False
+        tried |= bool(np.isfinite(moved))
+    return tried
+
+
+def _jumps(f: Callable[[float], np.ndarray], enough: float, halvings: int) -> bool:
+    """Keep the half of [0, 1] in which f changes more. A jump stays whole, and a slope fades."""
+    a, b, f_a, f_b = 0.0, 1.0, f(0.0), f(1.0)
+    for _ in range(halvings):
+        if not np.abs(f_b - f_a).max() > enough:
             return False
-        middle = (near + far) / 2
-        at_middle = hand_at(middle * steps[side])
-        if np.abs(at_middle - at_near).max() > np.abs(at_far - at_middle).max():
-            far, at_far = middle, at_middle
+        f_middle = f(middle := (a + b) / 2)
+        if np.abs(f_middle - f_a).max() > np.abs(f_b - f_middle).max():
+            b, f_b = middle, f_middle
         else:
-            near, at_near = middle, at_middle
+            a, f_a = middle, f_middle
     return True

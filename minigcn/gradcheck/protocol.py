@@ -15,11 +15,11 @@ from minigcn.gradcheck.nests import leaves
 from minigcn.gradcheck.probe import Broken, Probe, size_of
 from minigcn.parts import layers_in
 
-OURS = r"minigcn\.(nn|constraints|graphs|models)\."  # these layers draw only in `draw`
+OURS = r"minigcn\.(nn|constraints|graphs|models)\."  # these layers draw only in `draw_noise`
 RANDOM = (
     "the layer is not deterministic, since equal calls gave different outputs. Draw its random "
-    "numbers, such as a dropout mask, in a method `draw(rng)`, which training calls once a step, "
-    "and let forward only use them. Running averages must not change in forward either"
+    "numbers, such as a dropout mask, in a method `draw_noise(rng)`, which training calls once a "
+    "step, and let forward only use them. Running averages must not change in forward either"
 )
 
 

@@ -8,7 +8,21 @@ Status = Literal["ok", "wrong", "unchecked", "skipped"]
 
 @dataclass(frozen=True)
 class Row:
-    """The finding for the input, or for one parameter. A number is None if it was not measured."""
+    """The finding for one array of the input, or for one parameter. None means not measured.
+
+    Attributes
+    ----------
+    status : {"ok", "wrong", "unchecked", "skipped"}
+        "unchecked" means that the check cannot tell here, and "skipped" that no gradient was given.
+    size, compared : int
+        How many entries the array has, and how many of them have a verdict.
+    worst_entry, hand, numerical, absolute_error, relative_error
+        The index of the largest error, the two derivatives there, and how far apart they are.
+    taylor_slope, complex_step_error : float
+        Second opinions. The slope is 2 or more for a right gradient, and 1 for a wrong one.
+    note : str
+        The likely bug, or what the check left out.
+    """
 
     status: Status
     size: int
@@ -25,14 +39,33 @@ class Row:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """`ok` is the verdict, `rows` holds a finding by name, and printing explains both."""
+    """What `check_gradients` found. Printing it gives the verdict, a table and the reasons.
+
+    Attributes
+    ----------
+    rows : dict of Row
+        A finding for each array of the input and for each parameter, by name.
+    problem : str
+        What kept the layer from being checked at all, such as a wrong shape, or else "".
+    notes : tuple of str
+        Remarks on the layer as a whole.
+
+    Examples
+    --------
+    >>> import minigcn
+    >>> report = minigcn.check_gradients(lambda x: x**2, [1.0, 3.0], gradient=lambda x: x)
+    >>> row = report.rows["input"]
+    >>> report.ok, row.worst_entry, row.hand, round(row.numerical, 6)
+    (False, (1,), 3.0, 6.0)
+    """
 
     rows: dict[str, Row] = field(default_factory=dict)
-    problem: str = ""  # what kept the layer from being checked at all
+    problem: str = ""
     notes: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
+        """True if the layer passed. False if it failed, or if the check could not tell."""
         return not (self.problem or self._named("wrong") or self._named("unchecked"))
 
     def __bool__(self) -> bool:

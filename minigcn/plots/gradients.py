@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from minigcn.arrays import Array
 from minigcn.errors import InputError
 from minigcn.gradcheck.adapters import Function
 from minigcn.gradcheck.check import open_probe
 from minigcn.gradcheck.differences import EPS, Differences
 from minigcn.gradcheck.jacobians import hand_jacobian, numeric_jacobian
+from minigcn.gradcheck.nests import Nest
 from minigcn.gradcheck.probe import Broken, Probe
 from minigcn.gradcheck.second_opinions import complex_step
 from minigcn.layer import Layer
@@ -24,7 +24,7 @@ LARGEST_JACOBIAN = 1000  # rows, and columns
 
 def step_errors(
     layer: Layer | Function,
-    x: Array = None,
+    x: Nest = None,
     *,
     loss: Layer | None = None,
     gradient: Function | None = None,
@@ -33,7 +33,20 @@ def step_errors(
     """How far finite differences are from the hand gradient, by step size, in one direction.
 
     A right gradient draws a V: rounding on the left, curvature on the right. A wrong one draws a
-    level floor. `wrt` names a row of the report, by default the first that has a gradient.
+    level floor.
+
+    Parameters
+    ----------
+    layer, x, loss, gradient
+        As in `check_gradients`.
+    wrt : str, optional
+        A row of the report, such as "W" or "input[0]". By default, the first with a gradient.
+
+    Examples
+    --------
+    >>> figure = step_errors(np.sin, np.array([0.3, 1.2]), gradient=np.cos)
+    >>> figure.axes[0].get_title()
+    'Error against step size: input'
     """
     with _variable(layer, x, loss, gradient, wrt) as (probe, name):
         differences, v, claim = _direction(probe, name)
@@ -58,13 +71,27 @@ def step_errors(
 
 def taylor_remainders(
     layer: Layer | Function,
-    x: Array = None,
+    x: Nest = None,
     *,
     loss: Layer | None = None,
     gradient: Function | None = None,
     wrt: str | None = None,
 ) -> Figure:
-    """E(x + h v) − E(x) falls as h. Less the hand gradient's share, it must fall as h²."""
+    """E(x + h v) − E(x) falls as h. Less the hand gradient's share, it must fall as h².
+
+    Parameters
+    ----------
+    layer, x, loss, gradient
+        As in `check_gradients`.
+    wrt : str, optional
+        A row of the report, such as "W" or "input[0]". By default, the first with a gradient.
+
+    Examples
+    --------
+    >>> figure = taylor_remainders(np.sin, np.array([0.3, 1.2]), gradient=np.cos)
+    >>> figure.axes[0].get_title()
+    'Taylor test: input'
+    """
     with _variable(layer, x, loss, gradient, wrt) as (probe, name):
         differences, v, claim = _direction(probe, name)
         steps = differences.size * np.logspace(-9, -1, 25)
@@ -85,13 +112,30 @@ def taylor_remainders(
 
 def jacobians(
     layer: Layer | Function,
-    x: Array = None,
+    x: Nest = None,
     *,
     loss: Layer | None = None,
     gradient: Function | None = None,
     wrt: str | None = None,
 ) -> Figure:
-    """The Jacobian that backward implies, the numerical one, and their difference."""
+    """The Jacobian that backward implies, the numerical one, and their difference.
+
+    Rows are entries of the variable. Columns are entries of the output, whose parts are laid end to
+    end if it has several. There may be at most 1,000 of each.
+
+    Parameters
+    ----------
+    layer, x, loss, gradient
+        As in `check_gradients`.
+    wrt : str, optional
+        A row of the report, such as "W" or "input[0]". By default, the first with a gradient.
+
+    Examples
+    --------
+    >>> figure = jacobians(np.sin, np.array([0.3, 1.2]), gradient=np.cos)
+    >>> figure.axes[0].get_title()
+    'by hand'
+    """
     with _variable(layer, x, loss, gradient, wrt) as (probe, name):
         rows, columns = probe.point[name].size, probe.y.size
         if max(rows, columns) > LARGEST_JACOBIAN:
@@ -121,7 +165,7 @@ def jacobians(
 @contextmanager
 def _variable(
     layer: Layer | Function,
-    x: Array,
+    x: Nest,
     loss: Layer | None,
     gradient: Function | None,
     wrt: str | None,

@@ -1,5 +1,7 @@
 """Whole-number input, and randomness that seldom shows."""
 
+import threading
+
 import numpy as np
 import pytest
 
@@ -79,4 +81,18 @@ class RareDropout:
 def test_rare_dropout_is_called_random_whether_its_gradient_is_right_or_wrong(rng, size, masked):
     for seed in range(15):
         report = check_gradients(RareDropout(seed, masked), rng.normal(size=size))
-        assert "not deterministic" in report.problem
+        assert "not deterministic" in report.problem and "draw_noise(rng)" in report.problem
+
+
+@pytest.mark.parametrize("copyable", [True, False])
+def test_dropout_is_checked_with_its_mask_and_left_without_one(rng, copyable):
+    class Forgetful(nn.Dropout):
+        def backward(self, dy, scale):
+            return dy, {}
+
+    x = rng.normal(size=20)
+    for kind, status in ((nn.Dropout, "ok"), (Forgetful, "wrong")):
+        network = nn.Sequential(dropout=kind(0.5))
+        network.lock = None if copyable else threading.Lock()
+        assert check_gradients(network, x).rows["input"].status == status
+        assert np.array_equal(network.forward(x)[0], x)

@@ -43,7 +43,8 @@ def test_at_a_tie_a_right_layer_passes_and_a_wrong_one_fails(pick, ties):
 @pytest.mark.parametrize("step", [np.floor, np.round, np.sign, lambda x: np.floor(10 * x) / 10])
 @pytest.mark.parametrize("x", [np.array([0.37, -1.62, 2.81]), np.arange(-1.0, 3), 1e3 + np.ones(2)])
 def test_a_step_is_not_taken_for_a_slope(step, x):
-    assert "cannot tell here, because" in str(check_gradients(step, x, gradient=np.zeros_like))
+    report = check_gradients(step, x, gradient=np.zeros_like)
+    assert report.ok and "only in steps" in str(report)
     assert check_gradients(lambda x: x + step(x), x, gradient=np.ones_like).ok
     x = x % 10  # stairs far finer than x are like rounding, through which a slope does pass
     assert check_gradients(step, x, gradient=np.ones_like).rows["input"].status == "wrong"
@@ -63,3 +64,31 @@ def test_at_the_edge_of_its_domain_a_layer_is_checked_from_the_inside():
 
     assert check_gradients(power, np.zeros(9), gradient=lambda x: 1.5 * x**0.5).ok
     assert check_gradients(power, np.zeros(9), gradient=np.sqrt).rows["input"].status == "wrong"
+
+
+def test_a_saturated_curve_is_not_taken_for_a_step():
+    report = check_gradients(lambda x: np.tanh(1e6 * (x - 0.3)), np.ones(3), gradient=np.zeros_like)
+    assert not report.ok and "cannot tell here, because" in str(report)
+
+
+def test_rounding_is_not_taken_for_a_step(rng):
+    def f(x):
+        return x * x + np.sin(x.astype(np.float32))
+
+    for x in rng.normal(size=(20, 3)):
+        assert check_gradients(f, x, gradient=lambda x: 2 * x).rows["input"].status == "wrong"
+
+
+def test_a_tie_that_never_breaks_is_no_excuse(rng):
+    def slope(x):  # the two equal entries both get the gradient, or only one if rounding parts them
+        pair = np.array([x[0] + x[1] + x[2], x[2] + x[1] + x[0]])
+        return np.full(3, np.sum(pair == pair.max()) + 1.0)
+
+    for x in rng.normal(size=(10, 3)):
+        assert check_gradients(np.sum, x, gradient=slope).rows["input"].status == "wrong"
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_both_sides_of_a_kink_are_checked(side):
+    report = check_gradients(np.abs, np.zeros(1), gradient=lambda x: np.full(1, side))
+    assert report.rows["input"].status == "wrong"
