@@ -1,0 +1,1 @@
+"""Synthetic layers and constraints for `benchmarks/checker.py`, each with bugs to switch on."""

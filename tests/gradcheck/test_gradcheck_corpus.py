@@ -1,0 +1,25 @@
+"""A slice of `benchmarks/checker.py`: each kind of layer and constraint, correct and with a bug."""
+
+import importlib
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def benchmark(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    return importlib.import_module("checker")
+
+
+@pytest.mark.parametrize("corpus", ["layers", "constraints"])
+def test_no_false_alarm_and_no_miss(benchmark, corpus):
+    kinds = len(benchmark.CORPORA[corpus])
+    counts, others = benchmark.run(corpus, range(kinds))
+    assert others == []
+    assert counts == {"correct": {"passed": kinds}, "buggy": {"failed": kinds}}
+
+
+def test_rounding_that_one_direction_misses_raises_no_alarm(benchmark):
+    assert list(benchmark.LAYERS)[1087 % len(benchmark.LAYERS)] == "float32_inside"
+    assert benchmark.run("layers", [1087])[1] == []
