@@ -1,5 +1,7 @@
 """Dropout (Srivastava, Hinton, Krizhevsky, Sutskever and Salakhutdinov, 2014)."""
 
+import math
+
 import numpy as np
 
 from minigcn.arrays import Array, beside
@@ -43,9 +45,14 @@ class Dropout(Printable):
     def forward(self, x: Array) -> tuple[Array, Array | None]:
         if self.seed is None:
             return x, None
-        kept = np.random.default_rng(self.seed).random(x.shape, dtype=np.float32) >= self.p
-        scale = beside(kept, x, x.dtype) / (1 - self.p)  # so that y is x on average
+        scale = beside(self.mask(x.shape), x, x.dtype) / (1 - self.p)  # so y is x on average
         return x * scale, scale
+
+    def mask(self, shape: tuple[int, ...]) -> np.ndarray:
+        """m, as booleans. Random bits are slow to make, so each draw of 64 serves four entries."""
+        size = math.prod(shape)
+        bits = np.random.PCG64(self.seed).random_raw(size // 4 + 1).view(np.uint16)
+        return bits[:size].reshape(shape) >= int(self.p * 2**16)
 
     def backward(self, dy: Array, scale: Array | None) -> tuple[Array, Arrays]:
         # ∂E/∂x = dy ⊙ m / (1 − p)
