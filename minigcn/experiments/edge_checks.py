@@ -72,6 +72,9 @@ def edge_cases(draw: Callable[..., Array]) -> dict[str, tuple[Layer, Any]]:
         "Pool, sum": (g.Pool(), batch),
         "Pool, mean": (g.Pool(mean=True), batch),
         "Stack": (g.Stack(conv=gcn(), unit=g.UnitLength(), pool=g.Pool()), batch),
+        "Skip": (g.Skip(conv=g.GCNConv(draw(S, S), draw(S))), arrows),
+        "SparseDropout": (g.SparseDropout(), X),
+        "NodeDropout": (g.NodeDropout(), X),
         "AtRows": (g.AtRows(gcn()), (arrows, INDEX)),
         "AtPairs": (g.AtPairs(gcn()), (arrows, np.array(EDGES))),
     }

@@ -5,9 +5,10 @@ Read `graph` first, then `segments`, `convolutions`, `attention`, `learned` and 
 
 from minigcn.graphs.attention import GATConv
 from minigcn.graphs.convolutions import Diffuse, GCNConv, GINConv, SAGEConv
+from minigcn.graphs.dropout import NodeDropout, SparseDropout
 from minigcn.graphs.graph import Graph
 from minigcn.graphs.learned import LearnedConv, edge_constraint
-from minigcn.graphs.networks import AtPairs, AtRows, Pool, Stack
+from minigcn.graphs.networks import AtPairs, AtRows, Pool, Skip, Stack
 from minigcn.graphs.nodewise import Linear, NodeNorm, UnitLength
 from minigcn.graphs.readers import read_graphs
 from minigcn.graphs.segments import (
@@ -29,9 +30,12 @@ __all__ = [
     "Graph",
     "LearnedConv",
     "Linear",
+    "NodeDropout",
     "NodeNorm",
     "Pool",
     "SAGEConv",
+    "Skip",
+    "SparseDropout",
     "Stack",
     "UnitLength",
     "edge_constraint",

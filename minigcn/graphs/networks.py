@@ -18,6 +18,7 @@ class Stack(nn.Sequential):
     A layer that sets `reads_graph = True` is given the graph with the latest features, and any
     other is given the features alone.
 
+    >>> from minigcn.graphs import GCNConv
     >>> stack = Stack(conv=GCNConv(np.ones((1, 1)), np.zeros(1)), relu=nn.ReLU())
     >>> stack.forward(Graph([[2.0], [4.0]], [(0, 1)]))[0].ravel()
     array([3., 3.])
@@ -31,6 +32,22 @@ class Stack(nn.Sequential):
             x = graph.with_features(X) if getattr(layer, "reads_graph", False) else X
             X, caches[name] = layer.forward(x)
         return X, caches
+
+
+class Skip(Stack):
+    """Y = X + stack(graph): `nn.Residual` for a `Graph`, so that a deep stack still trains.
+
+    >>> Skip(relu=nn.ReLU()).forward(Graph([[-1.0], [3.0]], []))[0].ravel()
+    array([-1.,  6.])
+    """
+
+    def forward(self, graph: Graph) -> tuple[Array, dict[str, Any]]:
+        Y, caches = super().forward(graph)
+        return Y + graph.X, caches
+
+    def backward(self, dY: Array, caches: dict[str, Any]) -> tuple[Array, Arrays]:
+        dX, grads = super().backward(dY, caches)
+        return dX + dY, grads
 
 
 class Pool(Printable):

@@ -32,6 +32,8 @@ class Linear(Printable):
     ----------
     W : (s, C) array
     b : (C,) array, optional
+    input_gradient : bool, default True
+        False saves the work of ∂E/∂X in a first layer, where nothing needs it.
 
     Examples
     --------
@@ -41,7 +43,8 @@ class Linear(Printable):
 
     roles = {"W": "weight", "b": "bias"}
 
-    def __init__(self, W: Array, b: Array | None = None) -> None:
+    def __init__(self, W: Array, b: Array | None = None, input_gradient: bool = True) -> None:
+        self.input_gradient = input_gradient
         self.params: Arrays = {"W": W} if b is None else {"W": W, "b": b}
 
     def forward(self, X: Array | Sparse) -> tuple[Array, Any]:
@@ -53,7 +56,8 @@ class Linear(Printable):
     def backward(self, dY: Array, X: Array | Sparse) -> tuple[Array, Arrays]:
         # ∂E/∂X = dY Wᵀ,  ∂E/∂W = Xᵀ dY,  ∂E/∂b = dY summed over the nodes
         grads = {"W": X.T @ dY} | ({"b": column_sums(dY)} if "b" in self.params else {})
-        return None if is_sparse(X) else dY @ self.params["W"].T, grads
+        needed = self.input_gradient and not is_sparse(X)
+        return dY @ self.params["W"].T if needed else None, grads
 
 
 class NodeNorm(nn.BatchNorm):

@@ -16,6 +16,8 @@ from minigcn.arrays import Array, beside, namespace
 from minigcn.graphs.sparse import library
 from minigcn.softmax import exp_or_zero
 
+FEW = 2000  # numbers, which are added up sooner than a sparse matrix is made
+
 
 def gather(X: Array, index: Array) -> Array:
     """Copy a row of X for each entry of `index`: Y[e] = X[index[e]].
@@ -57,11 +59,14 @@ def segment_sum(V: Array, index: Array, n: int) -> Array:
     >>> segment_sum(np.array([1.0, 2.0, 4.0]), [2, 0, 2], 3)
     array([2., 0., 5.])
     """
-    # Y = S V, where column e of the sparse (n, m) matrix S has a single 1, in row index[e].
-    # `np.add.at(Y, index, V)` says the same, and is several times slower.
-    index, m = np.asarray(index), len(V)
+    xp, index, m = namespace(V), np.asarray(index), len(V)
     if index.shape != (m,) or (m and not 0 <= index.min() <= index.max() < n):
         raise IndexError(f"expected an index of {m} numbers from 0 to {n - 1}")
+    if V.size < FEW:
+        Y = xp.zeros((n, *V.shape[1:]), dtype=V.dtype)
+        xp.add.at(Y, beside(index, V, int), V)
+        return Y
+    # The same, faster: Y = S V, where column e of the sparse S has a single 1, in row index[e].
     columns = beside(np.ones(m), V, V.dtype), beside(index, V), beside(np.arange(m + 1), V)
     S = library(V).csc_matrix(columns, shape=(n, m))
     return (S @ V.reshape(m, math.prod(V.shape[1:]))).reshape(n, *V.shape[1:])

@@ -1,6 +1,5 @@
 """Sparse matrices: SciPy's beside NumPy's arrays, and CuPy's own beside arrays on a GPU."""
 
-import copy
 from typing import Any
 
 from minigcn.arrays import Array, on_gpu
@@ -16,13 +15,6 @@ def is_sparse(X: Any) -> bool:
 def values_of(X: Array | Sparse) -> Array:
     """The numbers that X stores: all of a dense array, and the non-zeros of a sparse matrix."""
     return X.data if is_sparse(X) else X
-
-
-def with_values(X: Sparse, values: Array) -> Sparse:
-    """A matrix that has these values where X has its non-zeros. It shares X's indices."""
-    X = copy.copy(X)
-    X.data = values
-    return X
 
 
 def library(like: Array) -> Any:

@@ -128,10 +128,10 @@ def test_large_node_numbers_do_not_overflow():
     assert graph.with_loops().without([(99_998, 99_999)]).degrees[-2:].tolist() == [1, 2]
 
 
-def test_sum_by_segment_equals_add_at(rng):
-    V, index, expected = rng.normal(size=(9, 2, 3)), rng.integers(4, size=9), np.zeros((6, 2, 3))
-    np.add.at(expected, index, V)
-    assert_allclose(segment_sum(V, index, 6), expected)
+@pytest.mark.parametrize("m", [9, 900])  # a large sum is a sparse product
+def test_sum_by_segment_equals_a_sum_of_each_segment(rng, m):
+    V, index = rng.normal(size=(m, 2, 3)), rng.integers(4, size=m)
+    assert_allclose(segment_sum(V, index, 6), [V[index == i].sum(axis=0) for i in range(6)])
     with pytest.raises(IndexError):
         segment_sum(V, index, 2)
 
