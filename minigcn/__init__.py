@@ -10,6 +10,7 @@ from minigcn.experiments.folds import split
 from minigcn.gradcheck import check_gradients
 from minigcn.graphs import Graph, read_graphs
 from minigcn.models.classifier import GCNClassifier
+from minigcn.models.edges import GraphClassifier, LinkPredictor, NodeClassifier
 from minigcn.models.networks import register_network
 from minigcn.models.operators import register_operator
 from minigcn.saving import load_model, save_model
@@ -25,7 +26,10 @@ __all__ = [
     "DataWarning",
     "GCNClassifier",
     "Graph",
+    "GraphClassifier",
     "InputError",
+    "LinkPredictor",
+    "NodeClassifier",
     "Segmenter",
     "check_gradients",
     "explain",
