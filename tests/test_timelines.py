@@ -58,6 +58,15 @@ def test_rows_of_commas_count_as_frames_and_blank_lines_do_not(model, tmp_path):
     assert minigcn.read_dataset(path).notes == ("Empty rows taken as frames with no joints: 11.",)
 
 
+def test_rows_of_commas_count_within_a_named_clip_but_not_between_two(tmp_path):
+    a, b, gap = f"a,{ROWS[0]}", f"b,{ROWS[0]}", f",{EMPTY}"
+    data = minigcn.read_dataset(
+        table(tmp_path, f"clip,{HEADER}", gap, a, gap, gap, a, gap, b, b, a)
+    )
+    assert [clip.frame_rows.tolist() for clip in data.clips] == [[0, 3, 4], [0, 1]]
+    assert data.notes == ("Empty rows taken as frames with no joints: 2.",)
+
+
 @pytest.mark.parametrize("gap", [f",{EMPTY},", f"5,{EMPTY},"])
 def test_a_cut_clip_with_an_empty_row_keeps_its_label(tmp_path, gap):
     rows = [f"{t},wave,{ROWS[t]}" for t in (4, 6)]

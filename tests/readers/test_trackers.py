@@ -294,3 +294,25 @@ def test_a_hand_that_is_always_zero_is_absent_and_not_the_origin():
     frames[:, :7] = [2, 4]
     (clip,) = from_arrays([frames]).clips
     assert clip.frames[0, 7:].tolist() == [[2, 4]] * 3 and not clip.seen[:, 7:].any()
+
+
+def test_a_group_column_before_deeplabcuts_own(tmp_path):
+    cells = ["group", "", "", "m7", "m7", "m7"]
+    text = "\n".join(map(",".join, zip(cells, DEEPLABCUT.splitlines(), strict=True)))
+    (clip,) = read(tmp_path, text).clips
+    assert (clip.group, xs(clip), clip.numbers.tolist()) == ("m7", [1, 50, 3], [0, 1, 2])
+
+
+def test_deeplabcuts_header_without_its_bodyparts_says_so(tmp_path):
+    path = write(tmp_path / "mouse.csv", DEEPLABCUT.replace("bodyparts", "parts"))
+    assert "line 3: DeepLabCut's row of bodyparts" in refusal(path)
+
+
+def test_a_pattern_finds_the_group_of_each_track_in_its_files_name(tmp_path):
+    for x, mouse in enumerate(("m1", "m2")):
+        rows = "".join(f"track_{k},0,1,{x},{k + 1},1,5,5,1\n" for k in (0, 1))
+        write(tmp_path / "groom" / f"{mouse}_day1.analysis.csv", SLEAP + rows)
+    data = read_dataset(tmp_path, names="{label}/{group}_*")
+    assert [(c.label, c.group) for c in data.clips] == [("groom", "m1")] * 2 + [("groom", "m2")] * 2
+    assert data.clips[1].name == "groom/m1_day1.analysis/track_1"
+    assert data.notes == ("Groups found in the names (2): m1, m2.",)

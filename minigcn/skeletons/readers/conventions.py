@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from minigcn.errors import InputError
+from minigcn.errors import InputError, some
 from minigcn.settings import Settings, choice, number
 from minigcn.skeletons.clips import Clip, Dataset
 
@@ -15,15 +15,15 @@ UNSURE = 0.1  # with no threshold given, a confidence below this is pointed out
 
 @dataclass(frozen=True)
 class Conventions(Settings):
+    """The keyword arguments of `read_dataset` and `from_arrays`, which describe each one."""
+
     missing: float | None = None  # the number that stands for "missing"
     min_confidence: float = number(0.0, 0)  # a joint with less is missing
     third: str = choice("z", "confidence")  # what a joint's third value is
     up: str = choice("y", "-y", "z", "-z", "x", "-x")  # the axis that is turned to point along y
     people: int | None = choice(None, 1, 2)  # how many to keep from OpenPose's files
     row_labels: bool = choice(False, True)  # whether the label may change within a clip
-    names: str | None = (
-        None  # where a clip's name has its label or group, as in "{label}/{group}_*"
-    )
+    names: str | None = None  # where a clip's name has its label or its group
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -54,6 +54,9 @@ class Conventions(Settings):
             if self.missing is not None:
                 frames = np.where(frames == np.float32(self.missing), np.float32("nan"), frames)
             clips.append(replace(clip, frames=self._upright(frames, data.name), **self._tags(clip)))
+        if "{group}" in (self.names or ""):
+            groups = sorted({str(clip.group) for clip in clips})
+            notes[f"Groups found in the names ({len(groups):,}): {some(groups)}."] = None
         return replace(data, clips=tuple(clips), notes=tuple(notes))
 
     def _tags(self, clip: Clip) -> dict[str, Any]:
@@ -63,7 +66,9 @@ class Conventions(Settings):
         if not (found := _pattern(self.names).fullmatch(clip.name)):
             raise InputError(f"the clip {clip.name!r} does not fit --names {self.names!r}")
         tags = found.groupdict()
-        return tags | {"label": None} if clip.row_labels else tags  # the rows keep their own
+        if clip.row_labels:  # the rows keep their own labels
+            tags["label"] = None
+        return tags
 
     def _upright(self, frames: np.ndarray, name: str) -> np.ndarray:
         """A quarter turn from x or z, or a flip from −y, as between an image and a graph."""

@@ -1,6 +1,7 @@
 """Which reader a file needs, and how a folder of files becomes one dataset."""
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -24,20 +25,7 @@ from minigcn.tables.text import read_rows, tidy
 
 Reader = Callable[..., Dataset]
 
-_NOT_READ = [
-    ".xlsx",
-    ".xls",
-    ".ods",
-    ".npy",
-    ".mat",
-    ".pkl",
-    ".h5",
-    ".hdf5",
-    ".slp",
-    ".c3d",
-    ".bvh",
-    ".trc",
-]
+_NOT_READ = re.compile(r"\.(xlsx?|ods|npy|mat|pkl|h5|hdf5|slp|c3d|bvh|trc)", re.IGNORECASE)
 
 # By the end of the file's name. In a folder that holds several kinds, the first here is read.
 READERS: dict[str, Reader] = {
@@ -58,7 +46,7 @@ def read_file(path: Path, conventions: Conventions) -> Dataset:
     """One file of any format. Text with an unknown name is a table, or SBU if it starts like it."""
     with reading(path):
         read = _reader(path)
-        if path.suffix.lower() in _NOT_READ:
+        if _NOT_READ.fullmatch(path.suffix):
             raise InputError(
                 f"{path}: {path.suffix} is not read; save it as CSV with columns such as nose_x "
                 f"and nose_y, or as .npz. {OTHERWISE}"
@@ -98,7 +86,7 @@ def read_folder(folder: Path, conventions: Conventions, skip: Path | None = None
     for path in files:
         part = replace(read_file(path, conventions), name=str(path))
         if kind in (read_table, read_npz):
-            part = replace(part, clips=tuple(_filed(clip, path, folder) for clip in part.clips))
+            part = _filed(part, path.relative_to(folder), whole_path=bool(conventions.names))
         if parts and (odd := set(part.layout.joints) ^ set(parts[0].layout.joints)):
             raise InputError(f"{path} and {files[0]}: only one has the joints {some(sorted(odd))}")
         for clip in part.clips:
@@ -120,8 +108,16 @@ def read_folder(folder: Path, conventions: Conventions, skip: Path | None = None
     return dataset
 
 
-def _filed(clip: Clip, path: Path, folder: Path) -> Clip:
-    """A clip in <label>/<clip>.csv takes its folder's name as its label, unless it has its own."""
-    above = [tidy(part) for part in path.relative_to(folder).parts[:-1]]
-    label = clip.label or (above[-1] if above and not clip.row_labels else None)
-    return replace(clip, name="/".join([*above, clip.name]), label=label)
+def _filed(part: Dataset, path: Path, whole_path: bool) -> Dataset:
+    """A clip in <label>/<clip>.csv takes its folder's name as its label, unless it has its own.
+
+    Its name starts with its folders. With `whole_path`, a clip that is not named after its file,
+    such as one of SLEAP's tracks, gets the file's name too, where `--names` can find it.
+    """
+    *above, stem = map(tidy, (*path.parts[:-1], path.stem))
+    clips = []
+    for clip in part.clips:
+        label = clip.label or (above[-1] if above and not clip.row_labels else None)
+        file = [stem] if whole_path and clip.name != stem else []
+        clips.append(replace(clip, name="/".join([*above, *file, clip.name]), label=label))
+    return replace(part, clips=tuple(clips))

@@ -6,6 +6,7 @@ from pathlib import Path
 from minigcn.errors import InputError
 from minigcn.skeletons.readers.columns import OTHERWISE, count_coordinates
 from minigcn.tables import headers
+from minigcn.tables.numbers import count_numbers
 from minigcn.tables.text import Rows, snake_case
 
 
@@ -18,13 +19,18 @@ def find_header(rows: Rows, path: Path) -> tuple[int, list[str], Rows]:
             f"nose_y or x1, y1, separated by commas, semicolons or tabs. {OTHERWISE}"
         )
     line, header = top[-1]
-    above = {snake_case(cells[0]): cells for _, cells in top}
-    if snake_case(header[0]) != "coords" or "bodyparts" not in above:
+    if "coords" not in (names := [snake_case(cell) for cell in header]):
+        return line, header, rows
+    index = names.index("coords")  # DeepLabCut's first column, before which the user may add more
+    above = {snake_case(cells[index]): cells for _, cells in top if len(cells) > index}
+    if "bodyparts" not in above:
+        if names.count("x") > 1:
+            raise InputError(f"{path}, line {line}: DeepLabCut's row of bodyparts is not above it")
         return line, header, rows
     header, first = _deeplabcut(header, above), list(islice(rows, 1))
-    # The first column numbers a video's frames, or names the images that were labelled.
-    if first and first[0][1][0].strip().isdecimal() and "frame" not in map(snake_case, header):
-        header[0] = "frame"
+    # That column numbers a video's frames, or names the images that were labelled.
+    numbered = first and count_numbers(first[0][1][index : index + 1])
+    header[index] = "frame" if numbered and "frame" not in map(snake_case, header) else ""
     return line, header, chain(first, rows)
 
 
@@ -34,11 +40,11 @@ def _deeplabcut(coords: list[str], above: dict[str, list[str]]) -> list[str]:
     A column that the user added, such as `group`, may have its name in any of the header's rows.
     """
     rows = [above.get(name, []) for name in ("scorer", "individuals", "bodyparts")]
-    columns = [[cell.strip() for cell in c] for c in zip_longest(*rows, coords, fillvalue="")][1:]
+    columns = [[cell.strip() for cell in c] for c in zip_longest(*rows, coords, fillvalue="")]
     owners = dict.fromkeys(owner for _, owner, _, coord in columns if coord.lower() == "x")
     animals = [name for name in owners if name not in ("", "single")]
     prefixes = [""] if len(animals) == 1 else ["a", "b"] if len(animals) == 2 else animals
-    prefix, names = dict(zip(animals, prefixes, strict=True)), [""]
+    prefix, names = dict(zip(animals, prefixes, strict=True)), []
     for scorer, owner, part, coord in columns:
         if coord.lower() in ("x", "y", "z", "likelihood"):
             names.append(f"{prefix.get(owner, '')} {part} {coord}".strip())

@@ -3,7 +3,7 @@
 import math
 from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -82,24 +82,38 @@ def read_table(path: Path, conventions: Conventions) -> Dataset:
         for (name, given_track), whole in found.items()
         for track, one in _tracks(given_track, whole, poses, "joint" in columns.fields)
     ]
+    gaps = np.array(empty)
     times = [_times(one, columns.video_frames) for *_, one in tracks]
     coordinates = sum(map(len, times)) * len(joints) * poses.shape[-1]
     check_size(path, joints=len(joints), frames=max(map(len, times)), coordinates=coordinates)
-    clips, uses = [], Counter(name for name, *_ in tracks)
+    clips, uses, counted = [], Counter(name for name, *_ in tracks), 0
     for (name, track, one), time in zip(tracks, times, strict=True):
         if uses[name] > 1:
             name = f"{name}/{track}" if "clip" in columns.fields else track
         clip = _clip(name, one, time, poses, joints if "joint" in columns.fields else None)
         if "frame" in columns.fields:
             clip = replace(clip, numbers=np.array(time), start=time[0] * columns.video_frames)
-        elif "clip" not in columns.fields:
-            # Only its place in the file says when a row is, so the empty rows above it count.
-            above = np.searchsorted(empty, time) - np.searchsorted(empty, top)
-            if above[-1]:
-                clip = replace(clip, start=int(above[0]), rows=np.arange(len(time)) + above)
-                notes += (f"Empty rows taken as frames with no joints: {above[-1]:,}.",)
+        elif empty:
+            above = _empty_above(time, gaps, None if "clip" in columns.fields else top)
+            clip = replace(clip, start=int(above[0]), rows=np.arange(len(time)) + above)
+            counted += above[-1]
         clips.append(clip)
+    notes += (f"Empty rows taken as frames with no joints: {counted:,}.",) * bool(counted)
     return Dataset(stem, Layout(joints), tuple(clips), notes=notes)
+
+
+def _empty_above(lines: Sequence[int], empty: np.ndarray, header: int | None) -> np.ndarray:
+    """For each of a clip's `lines`, how many `empty` rows above it count as the clip's frames.
+
+    Without frame numbers, only its place in the file says when a row is. If the file is one clip,
+    every empty row below the `header` counts. Otherwise, empty rows may only part the clips, so
+    they count where they are all that lies between two rows of one clip.
+    """
+    above = np.searchsorted(empty, lines)
+    if header is not None:
+        return above - np.searchsorted(empty, header)
+    between = np.diff(above)
+    return np.cumsum([0, *np.where(between == np.diff(lines) - 1, between, 0)])
 
 
 def _is_units(cells: list[str], coordinates: list[str]) -> bool:
