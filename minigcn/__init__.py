@@ -1,11 +1,11 @@
 """Graph convolutional networks that learn their graph, with every gradient written by hand."""
 
-from minigcn import aliases, testing
+from minigcn import aliases, testing, training
 from minigcn.actions.explanations import explain
 from minigcn.actions.model import ActionModel
 from minigcn.actions.segments import Segmenter
 from minigcn.constraints.names import make_constraint, register_constraint
-from minigcn.errors import DataWarning, InputError
+from minigcn.errors import DataWarning, InputError, NotFittedError
 from minigcn.experiments.folds import split
 from minigcn.gradcheck import check_gradients
 from minigcn.graphs import Graph, read_graphs
@@ -13,6 +13,7 @@ from minigcn.models.classifier import GCNClassifier
 from minigcn.models.edges import GraphClassifier, LinkPredictor, NodeClassifier
 from minigcn.models.networks import register_network
 from minigcn.models.operators import register_operator
+from minigcn.models.regressor import GCNRegressor
 from minigcn.saving import load_model, save_model
 from minigcn.skeletons.readers import from_arrays, read_dataset
 from minigcn.skeletons.synthetic import make_interactions
@@ -25,11 +26,13 @@ __all__ = [
     "ActionModel",
     "DataWarning",
     "GCNClassifier",
+    "GCNRegressor",
     "Graph",
     "GraphClassifier",
     "InputError",
     "LinkPredictor",
     "NodeClassifier",
+    "NotFittedError",
     "Segmenter",
     "check_gradients",
     "explain",
@@ -45,4 +48,5 @@ __all__ = [
     "save_model",
     "split",
     "testing",
+    "training",
 ]

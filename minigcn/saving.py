@@ -11,32 +11,75 @@ from typing import Any
 import numpy as np
 
 from minigcn.actions.model import ActionModel
-from minigcn.actions.packing import pack, unpack
 from minigcn.errors import InputError
 from minigcn.files import written
 from minigcn.models.classifier import GCNClassifier
+from minigcn.models.regressor import GCNRegressor
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MOST_BYTES = 2**30  # unpacked
+
+# What a file can hold, by the name that it is saved under. Each has `_pack` and `_unpack`.
+KINDS: dict[str, Any] = {
+    "ActionModel": ActionModel,
+    "GCNClassifier": GCNClassifier,
+    "GCNRegressor": GCNRegressor,
+}
 
 
 def save_model(
-    model: ActionModel | GCNClassifier, path: str | Path, overwrite: bool = False
+    model: Any, path: str | Path, overwrite: bool = False, *, examples: bool = True
 ) -> None:
-    """Write `model` whole or not at all. An existing file is kept unless `overwrite` is set."""
-    classifier = model.classifier if isinstance(model, ActionModel) else model
-    if not (isinstance(classifier, GCNClassifier) and hasattr(classifier, "network_")):
-        raise InputError(f"expected a trained ActionModel or GCNClassifier to save, got {model!r}")
+    """Write a trained model to one file, whole or not at all.
+
+    Parameters
+    ----------
+    model : ActionModel, or any of the estimators
+        It is saved as it was fitted, whatever has been set since.
+    path : str or Path
+    overwrite : bool, default False
+        Replace a file that is there.
+    examples : bool, default True
+        An `ActionModel` keeps the features of up to 1,000 training clips, to tell when a new clip
+        is unlike them. With False they are left out, for a model that is to be shared.
+
+    Examples
+    --------
+    >>> model = GCNClassifier(epochs=5).fit(np.eye(4), ["a", "b", "a", "b"])
+    >>> save_model(model, "letters.npz")
+    >>> load_model("letters.npz").classes_.tolist()
+    ['a', 'b']
+    """
+    kinds = [kind.__name__ for kind in type(model).__mro__ if kind in KINDS.values()]
+    if not kinds:
+        raise InputError(f"expected a trained model to save ({', '.join(KINDS)}), got {model!r}")
+    model._require_fitted()
     if Path(path).exists() and not overwrite:
         raise InputError(f"{path} exists: choose another name, or pass overwrite=True")
-    about, arrays = pack(model)
+    about, arrays = model._pack()
+    about["kind"] = kinds[0]
+    if not examples:
+        arrays.pop("familiar", None)
     arrays |= {"format_version": np.array(FORMAT_VERSION), "about": np.array(json.dumps(about))}
     with written(path) as temporary, temporary.open("wb") as file:
         np.savez(file, **arrays)  # type: ignore[arg-type]
 
 
 def load_model(path: str | Path, device: str = "cpu") -> Any:
-    """Open the `ActionModel` or `GCNClassifier` that `save_model` wrote, on any device."""
+    """Open the model that `save_model` wrote, in this release or an earlier one.
+
+    Parameters
+    ----------
+    path : str or Path
+    device : {"cpu", "cuda"}, default "cpu"
+        Where the model will run, which need not be where it was trained.
+
+    Examples
+    --------
+    >>> save_model(GCNRegressor(epochs=50).fit(np.eye(3), [1.0, 2.0, 3.0]), "numbers.npz")
+    >>> load_model("numbers.npz").predict(np.eye(3)).round()
+    array([1., 2., 3.])
+    """
     try:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(entry.file_size for entry in archive.infolist())
@@ -53,7 +96,9 @@ def load_model(path: str | Path, device: str = "cpu") -> Any:
                     f"it has format version {version}, and this minigcn reads up to "
                     f"{FORMAT_VERSION}: upgrade minigcn"
                 )
-            return unpack(json.loads(str(file["about"])), file, device)
+            about = json.loads(str(file["about"]))
+            older = "ActionModel" if "joints" in about else "GCNClassifier"  # before version 3
+            return KINDS[about.get("kind", older)]._unpack(about, file, device)
     except InputError as error:
         raise InputError(f"cannot load {path}: {_brief(error)}") from error
     except OSError as error:

@@ -1,15 +1,19 @@
 """Every setting of the estimators on arrays and clips: its default, its limits and its meaning."""
 
 import math
+from collections.abc import Callable, Collection
 from dataclasses import KW_ONLY, dataclass, field, fields
+from inspect import cleandoc
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 from minigcn.errors import InputError
 
+T = TypeVar("T", bound=type)
+
 
 def number(default: float, low: float, high: float = math.inf, doc: str = "", **more: Any) -> Any:
-    """A field for a finite number from `low` to `high`. A limit above is well above real use."""
+    """A field for a finite number from `low` to `high`. `high` is there only to catch a slip."""
     return field(default=default, metadata={"range": (low, high), "doc": doc}, **more)
 
 
@@ -60,6 +64,13 @@ class NetworkSettings(Settings):
     readout: str = choice("flatten", "mean", "max", doc="How the nodes are put together.")
     self_term: bool = choice(False, True, doc="Add X W₀ to each convolution.")
     start_size: float = number(0.0, 0, 100, "Â's first deviation. 0 leaves it to the constraint.")
+    prior: str = choice(
+        "none", "start", "support", doc="Start from `adjacency`, or stay within it."
+    )
+    dropout: float = number(
+        0.0, 0, 0.99, "The share of hidden features dropped in a training step."
+    )
+    shortcuts: bool = choice(True, False, doc="Let the signal bypass three or more convolutions.")
 
 
 @dataclass(frozen=True)
@@ -84,6 +95,15 @@ class TrainingSettings(Settings):
 
 
 @dataclass(frozen=True)
+class ModelSettings(TrainingSettings, NetworkSettings):
+    """A network, its training, and the penalties on its graph."""
+
+    _: KW_ONLY
+    sparsity: float = number(0.0, 0, doc="The strength of a penalty that makes A sparse.")
+    penalty: Any = part(None, "A layer from A (K, n, n) to one number, which is added to the loss.")
+
+
+@dataclass(frozen=True)
 class FeatureSettings(Settings):
     """How a clip becomes the features of its joints. Only `ActionModel` reads these."""
 
@@ -99,3 +119,26 @@ class FeatureSettings(Settings):
     velocity: float = number(0.0, 0, 100, "The weight of each joint's velocity.")
     duration: bool = choice(False, True, doc="Add the clip's length as a feature.")
     window: int = number(0, 0, 10_000, "The frames that are seen at once. 0 is a whole clip.")
+
+
+def described(settings: Settings, leave_out: Collection[str] = ()) -> str:
+    """Each setting as an entry of a docstring, with its value here as the default."""
+    entries = []
+    for one in (one for one in fields(settings) if one.name not in leave_out):
+        if choices := one.metadata.get("choices"):
+            kind = "bool" if one.type is bool else f"{{{', '.join(map(repr, choices))}}}"
+        else:
+            kind = {int: "int", float: "float"}.get(one.type, "name or layer")  # type: ignore
+        default, doc = getattr(settings, one.name), one.metadata["doc"]
+        entries.append(f"{one.name} : {kind}, default {default!r}\n    {doc}")
+    return "\n".join(entries)
+
+
+def documented(*parameters: str) -> Callable[[T], T]:
+    """A decorator that puts these entries in place of "{parameters}" in a class's docstring."""
+
+    def fill(kind: T) -> T:
+        kind.__doc__ = cleandoc(kind.__doc__ or "").replace("{parameters}", "\n".join(parameters))
+        return kind
+
+    return fill

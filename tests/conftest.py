@@ -9,7 +9,6 @@ from hypothesis import HealthCheck, settings
 
 import minigcn
 from minigcn.cli import main
-from minigcn.registry import REGISTERED
 
 matplotlib.use("Agg")
 
@@ -46,13 +45,6 @@ def blobs(rng):
     """Three classes that differ in the mean of each node's features, with 5 nodes × 4 features."""
     y = np.arange(90) % 3
     return rng.normal(size=(3, 5, 4))[y] + 0.5 * rng.normal(size=(90, 5, 4)), y
-
-
-@pytest.fixture(autouse=True)
-def forget_registered_names():
-    yield
-    for names in REGISTERED.values():
-        names.clear()
 
 
 @pytest.fixture

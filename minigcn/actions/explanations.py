@@ -53,7 +53,7 @@ def explain(model: ActionModel | GCNClassifier, data: Any, y: Any = None) -> Exp
     if isinstance(model, ActionModel):
         data = cut(data, model.window) if model.window else data
         classifier, X, names = model.classifier, model.features(data), model.layout.joints
-        orders = view_orders(model.layout, classifier.recipe.views)
+        orders = view_orders(model.layout, classifier.recipe_.views)
         y = [clip.label for clip in data.clips]
         if None in y:
             guesses = classifier.classes_[model.classify(X).argmax(axis=1)].tolist()

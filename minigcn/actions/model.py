@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from minigcn.actions.novelty import Familiar, learn_familiar
+from minigcn.actions.packing import pack, unpack
 from minigcn.actions.segments import Span, Timeline, timeline_of, window_for
 from minigcn.errors import InputError, some
 from minigcn.models.classifier import GCNClassifier
+from minigcn.models.core import OF_FEATURES, parameters
+from minigcn.models.estimator import About, Stored, not_fitted
 from minigcn.models.recipes import Recipe, make_recipe
+from minigcn.settings import documented
 from minigcn.skeletons import checks
 from minigcn.skeletons.clips import Dataset, require_labels
-from minigcn.skeletons.descriptors import FeatureSettings, affordable_copies, describe, template_for
+from minigcn.skeletons.descriptors import affordable_copies, describe, template_for
 from minigcn.skeletons.gaps import for_windows
 from minigcn.skeletons.layouts import Layout
 from minigcn.skeletons.missing import with_origins
@@ -26,13 +30,31 @@ from minigcn.skeletons.windows import cut
 from minigcn.softmax import softmax
 
 
+@documented(parameters("default", scaling="shared", leave_out=()))
 class ActionModel:
-    """Recognises actions in a `Dataset` of clips. It takes the arguments of `GCNClassifier`.
+    """Recognises actions in a `Dataset` of clips.
 
     The handcrafted operators use the layout's bones, unless an `adjacency` is given.
     With `window=N` it learns from recordings with a label on every row, and `score` counts frames.
     Doubts about the data are given as a `DataWarning`.
-    After `fit`: `classes` (sorted), `layout`, and `classifier`, the trained `GCNClassifier`.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    classes : list of str
+        The labels, sorted.
+    layout : Layout
+        The joints and bones that it was trained on.
+    classifier : GCNClassifier
+
+    Examples
+    --------
+    >>> train, test = minigcn.split(minigcn.make_interactions(pairs=5), fold=5)
+    >>> ActionModel(epochs=20, jitter=0).fit(train).score(test) > 0.7
+    True
     """
 
     layout: Layout
@@ -42,7 +64,8 @@ class ActionModel:
     familiar: Familiar | None = None  # absent from files of version 1
 
     def __init__(self, *, recipe: str | Recipe = "default", **settings: Any) -> None:
-        features = {field.name: settings.pop(field.name, None) for field in fields(FeatureSettings)}
+        features = {name: settings.pop(name, None) for name in OF_FEATURES}
+        settings.setdefault("scaling", "shared")  # all joints are measured in one unit
         self.classifier = GCNClassifier(recipe=make_recipe(recipe, **features), **settings)
         self.adjacency = self.classifier.adjacency
 
@@ -51,23 +74,29 @@ class ActionModel:
         return self.classifier.classes_.tolist()
 
     @property
+    def recipe(self) -> Recipe:
+        """The settings that it was trained with, or before that, those that it will be."""
+        return getattr(self.classifier, "recipe_", None) or self.classifier.recipe
+
+    @property
     def window(self) -> int:
-        return self.classifier.recipe.window
+        return self.recipe.window
 
     def fit(self, data: Dataset) -> ActionModel:
         """Train on every clip of `data`, in every view."""
         classifier, recipe = self.classifier, self.classifier.recipe
-        data = _mended(data, self.window)
-        self._require_labels(data, "training")
+        data = _mended(data, recipe.window)
+        _require_labels(data, recipe.window, "training")
         checks.warn(checks.on_training(data, recipe))
-        profile = profile_of(data, self.window)
-        data = cut(data, self.window) if self.window else data
+        profile = profile_of(data, recipe.window)
+        data = cut(data, recipe.window) if recipe.window else data
         copies = min(affordable_copies(data, recipe), recipe.epochs - 1)
         template, rng = template_for(data, recipe), np.random.default_rng([classifier.seed, 1])
         features = describe(data, recipe, copies, rng, template, profile.usual_length)
         labels = [str(clip.label) for clip in data.clips]
         X, *variants = features.reshape(1 + copies, -1, *features.shape[3:])
-        classifier.adjacency = data.layout.adjacency() if self.adjacency is None else self.adjacency
+        bones = data.layout.adjacency() if data.layout.bones else None
+        classifier.adjacency = bones if self.adjacency is None else self.adjacency
         classifier.fit(X, np.repeat(labels, features.shape[2]), variants)
         self.layout, self.dimensions = data.layout, data.clips[0].frames.shape[-1]
         groups = [clip.group or clip.name for clip in data.clips]
@@ -97,7 +126,7 @@ class ActionModel:
         """(clips,): the distance to the nearest training clip. Over 1 is unusually far."""
         X = self.describe(self._matched(data))
         if self.familiar is None:
-            raise InputError("this model's file keeps no training examples: train it again")
+            raise InputError("this model's file keeps no training examples, which novelty needs")
         return self.familiar.novelty(X)
 
     def segment(self, data: Dataset, window: int | None = None) -> list[Span]:
@@ -114,7 +143,7 @@ class ActionModel:
     def outcomes(self, data: Dataset) -> tuple[list[str], np.ndarray]:
         """The true labels, and the probabilities: of clips, or 0 and 1 for segmented frames."""
         self.require_trained()
-        self._require_labels(for_windows(data, self.window), "scoring")
+        _require_labels(for_windows(data, self.window), self.window, "scoring")
         checks.warn(checks.on_labels(data, self.classes))
         if not self.window:
             return [str(clip.label) for clip in data.clips], self.predict_proba(data)
@@ -130,12 +159,12 @@ class ActionModel:
 
     def doubts(self, data: Dataset, whole: bool = False) -> Iterator[str]:
         """What looks wrong with clips on the model's joints. `whole` ones get one label each."""
-        return checks.on_prediction(data, self.classifier.recipe, self.profile, whole)
+        return checks.on_prediction(data, self.recipe, self.profile, whole)
 
     def describe(self, data: Dataset) -> np.ndarray:
         """`features`, for clips that are on the model's joints and need no checking."""
         usual = self.profile.usual_length if self.profile else None
-        return describe(data, self.classifier.recipe, 0, None, self.template, usual)[0]
+        return describe(data, self.recipe, 0, None, self.template, usual)[0]
 
     def classify(self, X: np.ndarray) -> np.ndarray:
         """From features to probabilities. The views vote with their mean log-probability."""
@@ -144,15 +173,16 @@ class ActionModel:
 
     def require_trained(self) -> None:
         if not hasattr(self, "layout"):
-            raise InputError("this model is not trained yet: call fit(data) first")
+            raise not_fitted("this model is not trained yet: call fit(data) first")
 
-    def _require_labels(self, data: Dataset, purpose: str) -> None:
-        if not self.window and (names := [clip.name for clip in data.clips if clip.row_labels]):
-            raise InputError(
-                f"{data.name}: the label changes within {some(names, 5)}. For a label on every "
-                "row, train with --window N (in Python, ActionModel(window=N))"
-            )
-        require_labels(data, purpose)
+    _require_fitted = require_trained
+
+    def _pack(self) -> tuple[About, dict[str, np.ndarray]]:
+        return pack(self)
+
+    @classmethod
+    def _unpack(cls, about: About, arrays: Stored, device: str) -> ActionModel:
+        return unpack(cls, about, arrays, device)
 
     def _matched(self, data: Dataset, window: int = 0) -> Dataset:
         self.require_trained()
@@ -170,6 +200,15 @@ class ActionModel:
 
     def __repr__(self) -> str:
         return f"ActionModel({self.classifier._arguments()})"
+
+
+def _require_labels(data: Dataset, window: int, purpose: str) -> None:
+    if not window and (names := [clip.name for clip in data.clips if clip.row_labels]):
+        raise InputError(
+            f"{data.name}: the label changes within {some(names, 5)}. For a label on every "
+            "row, train with --window N (in Python, ActionModel(window=N))"
+        )
+    require_labels(data, purpose)
 
 
 def _mended(data: Dataset, window: int) -> Dataset:

@@ -15,6 +15,10 @@ from minigcn.experiments.sweep import Run, all_classes, sweep
 from minigcn.files import as_json, write_text
 
 NO_VERDICT = "There is no verdict, because too many runs diverged. Try a lower rate."
+UNTRAINED = (
+    "There is no verdict, because the model with the learned graph did not even learn its own "
+    "training clips. Try more epochs, or another rate."
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,12 +58,13 @@ def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
             rows.append((name, accuracy, lead, lead.verdict))
 
     complete = len(leads) == len(recipes) - 1
+    said = verdict(leads, recipes["learned"]) if complete else NO_VERDICT
     report = {
         "data": data.name,
         "seeds": list(seeds),
         "n_test": max(correct_by_seed(runs).shape[-1] for runs in own.values()),
         "methods": methods,
-        "verdict": verdict(leads, recipes["learned"]) if complete else NO_VERDICT,
+        "verdict": UNTRAINED if any(r.at_chance for r in own["learned"].values()) else said,
         "recipe": asdict(recipes["learned"]),
     }
     about = (

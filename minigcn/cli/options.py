@@ -30,7 +30,7 @@ FRAMES_AS_CLIPS = (
     "With --window, each frame counts as a test clip. Neighbouring frames are nearly copies, so "
     "the intervals are too narrow: trust only a difference that is large beside the seeds' spread."
 )
-_TYPES = {field.name: type(field.default) for field in fields(Recipe)}
+_TYPES = {field.name: type(field.default) for field in fields(Recipe) if field.default is not None}
 
 
 def whole(low: int, high: int) -> Callable[[str], int]:

@@ -150,7 +150,7 @@ def summarise(results: Mapping[Run, Result], classes: Sequence[str]) -> dict[str
 
 def constraint_report(classifier: GCNClassifier) -> dict[str, float]:
     """The violation of each promised property, and for `orth` the share of edges that overlap."""
-    A, recipe = classifier.operators_, classifier.recipe
+    A, recipe = classifier.operators_, classifier.recipe_
     if A is None:
         return {}
     if recipe.differential:

@@ -67,6 +67,8 @@ class Result:
         How many numbers the model trained.
     failure : str, default ""
         Why training diverged, if it did. The lists are then empty.
+    at_chance : bool, default False
+        Whether the model ended no better than chance on its own training clips.
 
     Examples
     --------
@@ -79,6 +81,7 @@ class Result:
     probabilities: list[list[float]]
     parameters: int
     failure: str = ""
+    at_chance: bool = False
 
     @property
     def predicted(self) -> np.ndarray:
@@ -100,7 +103,8 @@ def result_on(test: Dataset, model: ActionModel, classes: Sequence[str]) -> Resu
     probabilities = np.zeros((len(known), len(index)))  # a class unseen in training gets none
     probabilities[:, [index[label] for label in model.classes]] = known
     parameters = sum(p.size for p in model.classifier.network_.params.values())
-    return Result([index[label] for label in truth], probabilities.tolist(), parameters)
+    truths = [index[label] for label in truth]
+    return Result(truths, probabilities.tolist(), parameters, "", model.classifier.at_chance_)
 
 
 def train_and_test(
@@ -187,6 +191,13 @@ def sweep(
 
 
 def _report_failures(results: dict[Run, Result]) -> None:
+    if stuck := [run for run, result in results.items() if result.at_chance]:
+        warnings.warn(
+            f"{len(stuck):,} of {len(results):,} runs ended no better than chance on their own "
+            f"training clips, such as the one with {stuck[0]}. Try more epochs, or another rate.",
+            DataWarning,
+            stacklevel=3,
+        )
     failed = [run for run, result in results.items() if result.failure]
     if not failed:
         return

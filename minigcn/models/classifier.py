@@ -1,129 +1,58 @@
 """`GCNClassifier`: the paper's model for any array of (samples, nodes, features)."""
 
-from __future__ import annotations
-
-import warnings
-from collections.abc import Sequence
-from dataclasses import fields
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from minigcn import training
-from minigcn.arrays import Array, batch_last, beside, namespace, on_device_of, to_device, to_numpy
-from minigcn.errors import InputError
-from minigcn.models.inputs import Standardised, as_labels, as_samples, centre_and_scale
-from minigcn.models.networks import NETWORKS, Network, build_network, convolutions
-from minigcn.models.recipes import Recipe, make_recipe
-from minigcn.nn import SoftmaxCrossEntropy, WithSelf
-from minigcn.settings import FeatureSettings, NetworkSettings
+from minigcn import nn
+from minigcn.arrays import Array, beside, namespace, on_device_of, to_numpy
+from minigcn.errors import InputError, some
+from minigcn.models.core import GCNModel, parameters
+from minigcn.models.estimator import About, Stored
+from minigcn.models.inputs import as_labels, as_weights
+from minigcn.settings import documented
 from minigcn.softmax import softmax
-from minigcn.training.descent import descent_settings
 from minigcn.training.records import hits
-from minigcn.training.speed import may_be_sliced, slices
 
 
-class GCNClassifier:
-    """Learns K adjacency matrices together with the filters, and classifies whole graphs.
+@documented(parameters("default"))
+class GCNClassifier(GCNModel):
+    """Learns K adjacency matrices together with the filters, and gives each sample a class.
 
-    `operator`, `constraint`, `K` and any other field of `Recipe` override the named `recipe`.
-    `operator`, `constraint` and `network` take objects as well as names: `fit` trains a copy.
-    `adjacency` (nodes, nodes) is needed only by the handcrafted operators.
-    For the deep network, X is (samples, nodes, features, frames).
-    It runs where X is, or on the GPU with `device="cuda"`.
+    `fit` takes X (samples, nodes, features) and y (samples,), whose labels are text or numbers.
+    `operator`, `constraint`, `network` and `penalty` also take objects, of which it trains a copy.
 
-    After `fit`: `classes_` (sorted labels), `history_` (one value an epoch), `operators_`
-    (K, n, n) and `network_`, which follows the layer protocol.
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    classes_ : array (classes,)
+        The labels, sorted.
+    operators_ : array (K, n, n)
+    network_ : layer
+        It reads (X − `mean_`) / `deviation_`, with the samples along the last axis.
+    history_ : dict of lists, with one number an epoch
+    recipe_ : Recipe
+        The settings that it was trained with.
+    n_features_in_ : int
+        The length of X's second axis, as in scikit-learn, which here is the number of nodes.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 5, 2))
+    >>> y = np.where(X[:, 0, 0] > X[:, 3, 0], "first", "fourth")
+    >>> model = GCNClassifier(constraint="rows", epochs=30).fit(X[:150], y[:150])
+    >>> model.score(X[150:], y[150:]) > 0.85, model.operators_.shape
+    (True, (4, 5, 5))
     """
-
-    def __init__(
-        self,
-        operator: Any = None,
-        constraint: Any = None,
-        K: int | None = None,
-        *,
-        seed: int = 0,
-        recipe: str | Recipe = "default",
-        adjacency: Any = None,
-        device: str = "cpu",
-        progress: bool = False,
-        **settings: Any,
-    ) -> None:
-        if device not in ("cpu", "cuda"):
-            raise InputError(f"device must be 'cpu' or 'cuda', got {device!r}")
-        if not isinstance(seed, int | np.integer) or seed < 0:
-            raise InputError(f"seed must be a whole number of at least 0, got {seed!r}")
-        settings |= {"operator": operator, "constraint": constraint, "K": K}
-        self.recipe, self._given = make_recipe(recipe, **settings), {"recipe": recipe, **settings}
-        self.seed, self.device, self.progress = int(seed), device, progress
-        self.adjacency = None if adjacency is None else np.asarray(to_numpy(adjacency), float)
-        _warn_of(settings, FeatureSettings, "GCNClassifier is given features, not clips")
-        if self.recipe.network not in list(NETWORKS.built_in):
-            _warn_of(settings | {"network": None}, NetworkSettings, "the network is your own")
-
-    def fit(self, X: Any, y: Any, variants: Sequence[Any] = ()) -> GCNClassifier:
-        """Train from scratch. float64 input trains in float64, and any other in float32.
-
-        `variants` are augmented copies of X, of its shape, which take turns with it by epoch.
-        """
-        with on_device_of(X):
-            self._fit(to_device(self._samples(X), self.device), y, variants)
-        return self
-
-    def _fit(self, X: Array, y: Any, variants: Sequence[Any]) -> None:
-        xp = namespace(X)
-        classes, index = np.unique(as_labels(y, X.shape[0]), return_inverse=True)
-        if len(classes) < 2:
-            raise InputError(f"need at least two classes, but every label is {classes[0]}")
-        one_hot, smoothing = index[:, None] == np.arange(len(classes)), self.recipe.smoothing
-        T = beside((1 - smoothing) * one_hot + smoothing / len(classes), X, X.dtype)
-
-        copies = [X, *map(self._samples, variants)]
-        if odd := [copy.shape for copy in copies if copy.shape != X.shape]:
-            raise InputError(f"expected variants of shape {X.shape}, got {odd[0]}")
-        node_mean = xp.mean(X, axis=0)
-        mean, deviation = centre_and_scale(X, node_mean, self.recipe.readout != "flatten")
-        scaled = Standardised(copies, mean, deviation)
-
-        network = self._build(mean, len(classes))
-        rng = np.random.default_rng([self.seed, 2])  # the same batches for every kind of network
-        weights = None
-        if self.recipe.balanced:  # the rarer the class, the more each of its samples counts
-            weights = beside(len(index) / (len(classes) * np.bincount(index)), X, X.dtype)
-        history = training.fit(
-            network,
-            training.shuffled(scaled, T, self.recipe.batch_size, sliced=may_be_sliced(network)),
-            partial(SoftmaxCrossEntropy, class_weights=weights),
-            metrics={"accuracy": hits},
-            seed=rng,
-            progress=self.progress,
-            **descent_settings(self.recipe),
-        )
-
-        self.classes_, self.mean_, self.deviation_ = classes, mean, deviation
-        self.network_, self.history_, self.node_mean_ = network, history, node_mean
 
     def predict_log_proba(self, X: Any) -> Array:
         """(samples, classes), in the order of `classes_`, and on the device that X is on."""
-        if not hasattr(self, "network_"):
-            raise InputError("this classifier is not trained yet: call fit(X, y) first")
-        X = self._samples(X)
-        if X.shape[1:] != self.mean_.shape:
-            shape = ", ".join(map(str, self.mean_.shape))
-            raise InputError(
-                f"expected X of shape (samples, {shape}), as in training, got {X.shape}"
-            )
-        like, pieces = self.mean_, []
-        moved = type(X) is not type(like) or X.device != like.device
-        with on_device_of(like):
-            for part in slices(X):
-                x = to_numpy(X[part, ...]) if moved else X[part, ...]
-                x = batch_last(beside(x, like, like.dtype))
-                logits, _ = self.network_.forward((x - like[..., None]) / self.deviation_)
-                pieces.append(softmax(logits, axis=0)[1].T)
-            log_p = namespace(like).concat(pieces)
-        return beside(to_numpy(log_p), X) if moved else log_p
+        self._require_fitted()
+        return self._apply(self.network_, X, lambda logits: softmax(logits, axis=0)[1])
 
     def predict_proba(self, X: Any) -> Array:
         """(samples, classes): each row sums to 1."""
@@ -132,66 +61,72 @@ class GCNClassifier:
             return namespace(log_p).exp(log_p)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The most probable label of each sample."""
+        """(samples,): the most probable label of each sample."""
         best = to_numpy(self.predict_log_proba(X)).argmax(axis=1)
         return self.classes_[best]
 
-    def score(self, X: Any, y: Any) -> float:
-        """The fraction of samples labelled correctly."""
-        predicted = self.predict(X)
-        return float(np.mean(predicted == as_labels(y, len(predicted))))
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The fraction of samples labelled correctly, each counting as much as its weight."""
+        right = (predicted := self.predict(X)) == as_labels(y, len(predicted))
+        return float(np.average(right, weights=as_weights(sample_weight, len(predicted))))
 
     @property
-    def operators_(self) -> np.ndarray | None:
-        """The first convolution's A (K, n, n), or None. [k, i, j] is what i takes from j."""
-        if not (found := convolutions(self.network_)):
-            return None
-        source = found[0].operators
-        with on_device_of(self.mean_):
-            A, _ = (source.source if isinstance(source, WithSelf) else source).forward(None)
-        return to_numpy(A)
+    def _outputs(self) -> tuple[int, ...]:
+        return (len(self.classes_),)
 
-    def _samples(self, X: Any) -> Array:
-        with on_device_of(X):
-            return as_samples(X, frames_allowed=self.recipe.network != "shallow")
+    def _checked_targets(self, y: Any, samples: int) -> np.ndarray:
+        return as_labels(y, samples)
 
-    def _build(self, mean: Array, classes: int) -> Network:
-        """An untrained network for samples like `mean`."""
-        (n, s), rng = mean.shape[:2], np.random.default_rng(self.seed)
-        B = self.adjacency
-        if B is not None and B.shape != (n, n):
-            raise InputError(f"expected an adjacency of shape ({n}, {n}), got {B.shape}")
-        if B is not None and not (np.isfinite(B).all() and (B >= 0).all() and np.allclose(B, B.T)):
-            raise InputError("the adjacency must be symmetric, finite and not negative")
-        return build_network(self.recipe, n, s, classes, B, rng, like=mean)
+    def _learn_targets(self, y: np.ndarray, w: np.ndarray, like: Array) -> tuple[Any, dict]:
+        self.classes_, index = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise InputError(f"need at least two classes, but got one class: every label is {y[0]}")
+        require_classes(self.classes_, len(y))
+        weights = None
+        if self.recipe_.balanced:  # the rarer the class, the more each of its samples counts
+            weights = len(y) / (len(self.classes_) * np.bincount(index, w))
+            weights = beside(weights, like, like.dtype)
+        return partial(nn.SoftmaxCrossEntropy, class_weights=weights), {"accuracy": hits}
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The arguments that this classifier was made with. scikit-learn clones it from them."""
-        kept = {name: getattr(self, name) for name in ("seed", "adjacency", "device", "progress")}
-        return dict.fromkeys(field.name for field in fields(Recipe)) | self._given | kept
+    def _encode(self, y: np.ndarray) -> np.ndarray:
+        one_hot, smoothing = y[:, None] == self.classes_, self.recipe_.smoothing
+        if unknown := list(dict.fromkeys(y[~one_hot.any(axis=1)].tolist())):
+            raise InputError(f"no training sample has the validation label {some(unknown, 3)}")
+        return (1 - smoothing) * one_hot + smoothing / len(self.classes_)
 
-    def set_params(self, **arguments: Any) -> GCNClassifier:
-        """Change some of those arguments, for the next `fit`."""
-        vars(self).update(vars(type(self)(**self.get_params() | arguments)))
-        return self
+    def _training_score(self, X: Array, y: np.ndarray, w: np.ndarray) -> tuple[float, float, str]:
+        # Each class counts equally, or a model that finds most of a rare class would seem useless.
+        right, index = self.predict(X) == y, np.searchsorted(self.classes_, y)
+        recalls = np.bincount(index, w * right) / np.bincount(index, w)
+        return float(recalls.mean()), 1 / len(recalls), "mean accuracy over the classes"
+
+    def _pack(self) -> tuple[About, dict[str, np.ndarray]]:
+        if not all(isinstance(label, str | int | float) for label in self.classes_.tolist()):
+            raise InputError("only a model whose labels are text or numbers can be saved")
+        return super()._pack()
+
+    def _pack_targets(self) -> tuple[About, dict[str, np.ndarray]]:
+        return {"classes": self.classes_.tolist()}, {}
+
+    def _unpack_targets(self, about: About, arrays: Stored) -> None:
+        self.classes_ = np.array(about["classes"])
+        if self.classes_.ndim != 1 or len(set(about["classes"])) != len(self.classes_):
+            raise ValueError("its classes are not a list of different labels")
 
     def __sklearn_tags__(self) -> Any:
         """Tells scikit-learn that this is a classifier, so that it stratifies its folds."""
-        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags, TransformerTags
 
-        arrays = InputTags(two_d_array=False, three_d_array=True)
-        return Tags("classifier", TargetTags(True), None, ClassifierTags(), input_tags=arrays)
-
-    def __repr__(self) -> str:
-        return f"GCNClassifier({self._arguments()})"
-
-    def _arguments(self) -> str:
-        """The settings that differ from the default recipe's."""
-        usual = vars(Recipe())
-        changed = {name: v for name, v in vars(self.recipe).items() if v != usual[name]}
-        return ", ".join(f"{name}={v!r}" for name, v in (changed | {"seed": self.seed}).items())
+        tags = TargetTags(True), TransformerTags(["float64", "float32"]), ClassifierTags()
+        return Tags("classifier", *tags, input_tags=InputTags(three_d_array=True))
 
 
-def _warn_of(settings: dict[str, Any], unused: type, why: str) -> None:
-    if ignored := [field.name for field in fields(unused) if settings.get(field.name) is not None]:
-        warnings.warn(f"{why}, so these settings are ignored: {', '.join(ignored)}", stacklevel=3)
+def require_classes(classes: np.ndarray, samples: int) -> None:
+    """Refuse measurements that are given as labels. Labels repeat, and are seldom fractions."""
+    if any(isinstance(label, float) for label in classes.tolist()):
+        fractions = any(label % 1 for label in classes.tolist())
+        if len(classes) > max(10, samples / 2) or (fractions and len(classes) > 30):
+            raise InputError(
+                f"y looks continuous: its {samples:,} numbers take {len(classes):,} values. To "
+                "predict a number, use GCNRegressor. If they are labels, give them as text"
+            )

@@ -82,9 +82,9 @@ def require_seed_and_device(seed: Any, device: Any = "cpu") -> None:
         raise InputError(f"seed must be a whole number of at least 0, got {seed!r}")
 
 
-def warn_if_at_chance(score: float, chance: float, what: str = "accuracy") -> None:
+def warn_if_at_chance(score: float, chance: float, what: str = "accuracy") -> bool:
     """Warn of a model that has come less than a twentieth of the way from `chance` to 1."""
-    if chance < 1 and not score > chance + (1 - chance) / 20:
+    if at_chance := chance < 1 and not score > chance + (1 - chance) / 20:
         warnings.warn(
             f"the model has learned next to nothing: its {what} on its own training data is "
             f"{score:.2f}, and a constant guess gets {chance:.2f}. Try more epochs, fewer layers, "
@@ -92,3 +92,4 @@ def warn_if_at_chance(score: float, chance: float, what: str = "accuracy") -> No
             DataWarning,
             stacklevel=4,
         )
+    return at_chance

@@ -1,9 +1,6 @@
 """From a recipe to a network of layers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,9 +12,7 @@ from minigcn.models.operators import arma, convolution, source
 from minigcn.models.workshop import Workshop
 from minigcn.parts import layers_in, set_gamma
 from minigcn.registry import Table
-
-if TYPE_CHECKING:
-    from minigcn.models.recipes import Recipe
+from minigcn.settings import ModelSettings
 
 MLP_UNITS = 128
 TIME_WIDTH = 3  # frames that a convolution over time reads at once
@@ -25,14 +20,14 @@ MOST_NUMBERS = 100_000_000  # in a network's matrices and weights together
 
 
 class Network(nn.Sequential):
-    """X (nodes, features, batch) to logits (classes, batch)."""
+    """X (nodes, features, batch) to logits (classes, batch), or to (nodes, outputs, batch)."""
 
     def set_gamma(self, gamma: float) -> None:
         set_gamma(self, gamma)
 
 
 def convolutions(network: Layer) -> list[nn.PlainConv]:
-    """The graph convolutions in a network, in order. Those inside ARMA are not whole layers."""
+    """The graph convolutions in a network, in order, apart from those that ARMA is built from."""
     order, inner = [id(p) for p in network.params.values()], set()
     for layer in layers_in(network):
         if isinstance(layer, nn.ARMAConv):
@@ -41,32 +36,39 @@ def convolutions(network: Layer) -> list[nn.PlainConv]:
     return sorted((x for x in found if id(x.W) in order), key=lambda x: order.index(id(x.W)))
 
 
+def sources(network: Layer) -> list[Layer]:
+    """Where each convolution gets its matrices A, not counting the I of a self term."""
+    found = [layer.operators for layer in convolutions(network)]
+    return [x.source if isinstance(x, nn.WithSelf) else x for x in found]
+
+
 def rows_are_tied(network: Layer) -> bool:
     """Whether row i of every matrix belongs to node i, so that an entry links two named nodes."""
     found = convolutions(network)
     return bool(found) and all(getattr(layer.operators, "ties_rows", False) for layer in found)
 
 
-def shallow(make: Workshop, features: int, classes: int) -> Network:
-    """The paper's network: a graph convolution, ReLU and a linear readout. Also its baselines."""
-    operator = make.recipe.operator
+def shallow(make: Workshop, features: int) -> tuple[dict[str, Layer], int]:
+    """The paper's graph convolution and ReLU, or a baseline. Also the features that it gives."""
+    recipe, operator = make.recipe, make.recipe.operator
     layers: dict[str, Layer] = {}
     # SGC is defined by having one linear layer. ARMA has its ReLUs inside.
-    depth = 0 if operator in ("linear", "mlp") else 1 if operator == "sgc" else make.recipe.layers
+    depth = 0 if operator in ("linear", "mlp") else 1 if operator == "sgc" else recipe.layers
     for i in range(1, depth + 1):
+        layers |= dropout(make, f"dropout{i}") if i > 1 else {}
         graph_layer = arma if operator == "arma" else convolution
-        layers[f"conv{i}"] = graph_layer(make, source(make), features, input_gradient=i > 1)
-        if operator not in ("sgc", "arma"):
-            layers[f"relu{i}"] = nn.ReLU()
-        features = make.recipe.filters
-    layers[make.recipe.readout], width = over_nodes(make, features)
-    if operator == "mlp":
-        layers["hidden"], layers["relu"] = nn.Dense(*make.weights(width, MLP_UNITS)), nn.ReLU()
-        width = MLP_UNITS
-    return Network(**layers, readout=nn.Dense(*make.weights(width, classes)))
+        conv = graph_layer(make, source(make), features, input_gradient=i > 1)
+        relu = None if operator in ("sgc", "arma") else nn.ReLU()
+        if recipe.shortcuts and depth > 2 and i > 1:
+            # Each convolution averages the nodes, so after a few they would all look alike.
+            layers[f"conv{i}"] = nn.Residual(conv, activation=relu)
+        else:
+            layers |= {f"conv{i}": conv} | ({f"relu{i}": relu} if relu else {})
+        features = recipe.filters
+    return layers, features
 
 
-def deep(make: Workshop, features: int, classes: int) -> Network:
+def deep(make: Workshop, features: int) -> tuple[dict[str, Layer], int]:
     """Blocks that mix the joints in each frame, then the frames at each joint, like ST-GCN."""
     C, depth = make.recipe.filters, make.recipe.layers
 
@@ -86,15 +88,25 @@ def deep(make: Workshop, features: int, classes: int) -> Network:
         layers[f"block{i}"] = nn.Residual(block, stride) if i > 1 else block
         layers[f"relu{i}"], features = nn.ReLU(), C
     layers["over_time"] = nn.Mean(axis=2)
-    layers[make.recipe.readout], width = over_nodes(make, C)
-    return Network(**layers, readout=nn.Dense(*make.weights(width, classes)))
+    return layers, C
 
 
-def over_nodes(make: Workshop, features: int) -> tuple[Layer, int]:
-    """The layer that puts the nodes together for the readout, and how many numbers it gives."""
-    if make.recipe.readout == "flatten":
-        return nn.Flatten(), make.nodes * features
-    return (nn.Mean() if make.recipe.readout == "mean" else nn.Max()), features
+def readout(make: Workshop, features: int, outputs: int, at_nodes: bool) -> dict[str, Layer]:
+    """Put the nodes together, unless each has its own outputs, and end with a linear map."""
+    layers: dict[str, Layer] = {}
+    if not at_nodes:
+        name = make.recipe.readout
+        layers[name] = {"flatten": nn.Flatten, "mean": nn.Mean, "max": nn.Max}[name]()
+        features *= make.nodes if name == "flatten" else 1
+    if make.recipe.operator == "mlp":
+        layers["hidden"], layers["relu"] = nn.Dense(*make.weights(features, MLP_UNITS)), nn.ReLU()
+        features = MLP_UNITS
+    last = nn.Dense(*make.weights(features, outputs))
+    return layers | dropout(make, "dropout") | {"readout": last}
+
+
+def dropout(make: Workshop, name: str) -> dict[str, Layer]:
+    return {name: nn.Dropout(make.recipe.dropout)} if make.recipe.dropout else {}
 
 
 NETWORKS = Table("network", {"shallow": shallow, "deep": deep})
@@ -103,11 +115,27 @@ NETWORKS = Table("network", {"shallow": shallow, "deep": deep})
 def register_network(
     name: str, make: Callable[[int, int, int, np.random.Generator], Layer]
 ) -> None:
-    """Let `name` stand for `make(nodes, features, classes, rng)`, which returns a whole network."""
+    """Give a name to your own network, for commands and saved models.
+
+    Parameters
+    ----------
+    name : str
+    make : function `(nodes, features, classes, rng)`
+        It returns a layer from X (nodes, features, batch) to logits (classes, batch).
+
+    Examples
+    --------
+    >>> def average(nodes, features, classes, rng):
+    ...     dense = nn.Dense(rng.normal(size=(features, classes)), np.zeros(classes))
+    ...     return nn.Sequential(mean=nn.Mean(), readout=dense)
+    >>> register_network("average", average)
+    >>> minigcn.GCNClassifier(network="average").recipe.network
+    'average'
+    """
     NETWORKS.register(name, make)
 
 
-def require_affordable(recipe: Recipe, nodes: int, features: int, classes: int) -> None:
+def require_affordable(recipe: ModelSettings, nodes: int, features: int, classes: int) -> None:
     widest = max(features, recipe.filters)
     graph_part = recipe.layers * recipe.K * (nodes * nodes + widest * recipe.filters)
     if (size := graph_part + nodes * widest * max(classes, MLP_UNITS)) > MOST_NUMBERS:
@@ -118,19 +146,21 @@ def require_affordable(recipe: Recipe, nodes: int, features: int, classes: int) 
 
 
 def build_network(
-    recipe: Recipe,
+    recipe: ModelSettings,
     nodes: int,
     features: int,
     classes: int,
     adjacency: np.ndarray | None,
     rng: np.random.Generator,
     like: Array,
+    at_nodes: bool = False,
 ) -> Network:
     """A network with random weights, whose arrays have the library, device and dtype of `like`."""
     require_affordable(recipe, nodes, features, classes)
     make = Workshop(recipe, nodes, adjacency, rng, like)
     if isinstance(recipe.network, str) and recipe.network in NETWORKS.built_in:
-        network = NETWORKS.built_in[recipe.network](make, features, classes)
+        body, features = NETWORKS.built_in[recipe.network](make, features)
+        network = Network(**body, **readout(make, features, classes, at_nodes))
     else:
         own = make.adopt(NETWORKS.make(recipe.network, nodes, features, classes, rng))
         network = Network(**own.layers) if type(own) is nn.Sequential else Network(network=own)

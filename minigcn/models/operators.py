@@ -1,15 +1,19 @@
 """The table of operators: for each name, how the graph layer and its matrices are made."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from minigcn import nn
+from minigcn.arrays import to_numpy
 from minigcn.constraints import Composition
 from minigcn.constraints.names import as_composition
+from minigcn.constraints.support import within
 from minigcn.errors import InputError
 from minigcn.layer import Layer
+from minigcn.models.priors import starting_from
 from minigcn.models.workshop import Workshop
 from minigcn.nn import graphs
 from minigcn.nn.operators import ThroughJacobian, start_size
@@ -21,8 +25,24 @@ MOST_JACOBIAN_ENTRIES = 30_000_000
 
 
 def _learned(make: Workshop) -> Layer:
-    constraint = _constraint(make)
-    return _free(make, make.recipe.K, constraint, _backward(make, constraint))
+    constraint, prior = _constraint(make), make.recipe.prior
+    if prior != "none" and "symmetric" in constraint.guarantees:
+        _warn_if_directed(make.bones, prior)
+    whole = constraint
+    if prior == "support":
+        whole = within(constraint, make.array(graphs.with_loops(make.bones) > 0))
+    made = _free(make, make.recipe.K, constraint, _backward(make, whole))
+    if prior == "start":
+        A_hat = made.params["A_hat"]
+        A_hat[...] = make.array(starting_from(make.bones, constraint, to_numpy(A_hat)))
+    return made
+
+
+def _warn_if_directed(B: np.ndarray, prior: str) -> None:
+    if ((B > 0) != (B.T > 0)).any():
+        fate = "is left out" if prior == "support" else "starts in both directions"
+        message = f"the adjacency is directed and the constraint symmetric: a one-way edge {fate}"
+        warnings.warn(message, stacklevel=2)
 
 
 def _learned_powers(make: Workshop) -> Layer:
@@ -56,20 +76,34 @@ OPERATORS = Table(
         "hpm": _handcrafted_powers,
         "lpm": _learned_powers,
         "identity": _identity,
-        "gcn": lambda make: _fixed(make, graphs.kipf(make.bones)),
-        "sgc": lambda make: _fixed(make, graphs.sgc(make.bones, make.recipe.K)),
-        "cheb": lambda make: _fixed(make, graphs.chebyshev(make.bones, make.recipe.K)),
-        "arma": lambda make: _fixed(make, graphs.normalised(make.bones)[None]),
+        "gcn": lambda make: _fixed(make, graphs.kipf(make.undirected)),
+        "sgc": lambda make: _fixed(make, graphs.sgc(make.undirected, make.recipe.K)),
+        "cheb": lambda make: _fixed(make, graphs.chebyshev(make.undirected, make.recipe.K)),
+        "arma": lambda make: _fixed(make, graphs.normalised(make.undirected)[None]),
         "linear": _identity,
         "mlp": _identity,
     },
 )
 CONSTRAINED = ("learned", "hpm", "lpm")  # the operators that take a constraint
+ON_A_GRAPH = ("hpm", "gcn", "sgc", "cheb", "arma")  # those that are made from a known graph
 SOURCELESS = ("arma", "linear", "mlp")  # baselines that are not one convolution, Σₖ Aₖ X Wₖ
 
 
 def register_operator(name: str, make: Callable[[int, int, np.random.Generator], Layer]) -> None:
-    """Let `name` stand for `make(nodes, K, rng)`, which returns a source of matrices."""
+    """Give a name to your own source of matrices, for commands and saved models.
+
+    Parameters
+    ----------
+    name : str
+    make : function `(nodes, K, rng)`
+        It returns a layer whose `forward(None)` gives A (K, nodes, nodes).
+
+    Examples
+    --------
+    >>> register_operator("mean", lambda n, K, rng: nn.Fixed(np.full((1, n, n), 1 / n)))
+    >>> minigcn.GCNClassifier("mean").recipe.operator
+    'mean'
+    """
     OPERATORS.register(name, make)
 
 

@@ -7,12 +7,23 @@ from minigcn.constraints.names import as_composition, step_names
 from minigcn.errors import InputError
 from minigcn.models.networks import NETWORKS
 from minigcn.models.operators import CONSTRAINED, OPERATORS, SOURCELESS
-from minigcn.settings import FeatureSettings, NetworkSettings, TrainingSettings
+from minigcn.settings import FeatureSettings, ModelSettings, described, documented
 
 
+@documented(described(ModelSettings()), described(FeatureSettings()))
 @dataclass(frozen=True)
-class Recipe(FeatureSettings, TrainingSettings, NetworkSettings):
-    """The defaults are the `default` recipe. docs/results.md says how they were chosen."""
+class Recipe(FeatureSettings, ModelSettings):
+    """Every setting of a model, checked as it is made. docs/results.md explains the defaults.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Examples
+    --------
+    >>> Recipe(constraint="Sym + Orth", K=3).constraint
+    'sym+orth'
+    """
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -36,6 +47,10 @@ class Recipe(FeatureSettings, TrainingSettings, NetworkSettings):
             raise InputError(
                 "the shallow network reads no frames: set time=chunks, or network=deep"
             )
+        if self.prior != "none" and self.operator != "learned":
+            raise InputError(f"only the learned operator takes a prior, and not {self.operator}")
+        if isinstance(self.penalty, str):
+            raise InputError(f"penalty must be a layer, such as nn.L1(0.01); got {self.penalty!r}")
         if constraint.compares_matrices and self.K == 1:
             raise InputError(
                 f"constraint {self.constraint} needs K ≥ 2: it shares each edge among the K "
@@ -84,6 +99,16 @@ RECIPES = {
         views="none",
         jitter=0,
     ),
+    # For `GCNRegressor`. Each node keeps its own signal, and learns what to take from the others.
+    "regression": Recipe(
+        constraint="none",
+        K=2,
+        self_term=True,
+        operator_rate=0.1,
+        weight_decay=0.0003,
+        sam_radius=0.0,
+        epochs=100,
+    ),
     "deep": Recipe(
         network="deep",
         constraint="rows",
@@ -108,13 +133,31 @@ RECIPES = {
 
 
 def make_recipe(name: str | Recipe = "default", /, **settings: Any) -> Recipe:
-    """A recipe, or the one of this name, with some settings changed. None changes nothing."""
-    if not isinstance(name, Recipe) and name not in RECIPES:
+    """A recipe with some settings changed.
+
+    Parameters
+    ----------
+    name : Recipe, or the name of one in `RECIPES`, default "default"
+    **settings
+        Fields of `Recipe`. None changes nothing. A new operator drops whatever it cannot use of
+        the recipe, such as a constraint.
+
+    Examples
+    --------
+    >>> recipe = make_recipe("paper", operator="gcn")
+    >>> recipe.epochs, recipe.constraint
+    (2700, 'none')
+    """
+    if not isinstance(name, Recipe) and name not in list(RECIPES):
         raise InputError(f"recipe must be one of {', '.join(RECIPES)}; got {name!r}")
     known = [field.name for field in fields(Recipe)]
     if unknown := [key for key in settings if key not in known]:
         raise InputError(f"unknown setting {unknown[0]!r}: expected one of {', '.join(known)}")
     settings = {key: value for key, value in settings.items() if value is not None}
-    if settings.get("operator", "learned") not in CONSTRAINED:
+    if (operator := settings.get("operator", "learned")) != "learned":
+        settings.setdefault("prior", "none")
+    if operator not in CONSTRAINED:
         settings.setdefault("constraint", "none")
+    if operator in SOURCELESS:
+        settings.setdefault("self_term", False)
     return replace(name if isinstance(name, Recipe) else RECIPES[name], **settings)

@@ -1,9 +1,6 @@
 """What every builder needs at hand: the recipe, the graph's size, random numbers and a device."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,16 +8,14 @@ from minigcn.arrays import Array, beside, to_numpy
 from minigcn.errors import InputError
 from minigcn.layer import Layer
 from minigcn.parts import converted
-
-if TYPE_CHECKING:
-    from minigcn.models.recipes import Recipe
+from minigcn.settings import ModelSettings
 
 
 @dataclass(frozen=True)
 class Workshop:
     """Makes the arrays of one network, with the library, device and dtype of `like`."""
 
-    recipe: Recipe
+    recipe: ModelSettings
     nodes: int
     adjacency: np.ndarray | None
     rng: np.random.Generator
@@ -45,9 +40,21 @@ class Workshop:
 
     @property
     def bones(self) -> np.ndarray:
-        if self.adjacency is None or not self.adjacency.any():
+        """The known graph B (n, n), which a handcrafted operator or a prior is made from."""
+        if self.adjacency is None:
+            kind = "operator" if self.recipe.prior == "none" else "prior"
             raise InputError(
-                f"operator {self.recipe.operator!r} needs the skeleton's bones: give --bones "
-                "(from Python, adjacency=), or use the learned operator, which needs none"
+                f"{kind} {getattr(self.recipe, kind)!r} needs the skeleton's bones: give --bones "
+                "(from Python, adjacency=), or use the learned operator alone, which needs none"
             )
         return self.adjacency
+
+    @property
+    def undirected(self) -> np.ndarray:
+        """The same, for an operator that is defined only on an undirected graph."""
+        if not np.allclose(B := self.bones, B.T):
+            raise InputError(
+                f"the adjacency must be symmetric for operator {self.recipe.operator!r}: give "
+                'np.maximum(B, B.T), or for a directed graph use operator="hpm" or prior="support"'
+            )
+        return B

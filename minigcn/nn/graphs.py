@@ -7,9 +7,8 @@ import numpy as np
 from minigcn.constraints import Composition, Orthogonal
 from minigcn.constraints.base import ask
 from minigcn.constraints.names import as_composition, step_names
+from minigcn.constraints.support import LOG_ZERO
 from minigcn.nn.operators import Powers
-
-_LOG_ZERO = -1e30  # exp of it is 0, and unlike −inf it can be subtracted from itself
 
 
 def normalised(B: np.ndarray) -> np.ndarray:
@@ -19,9 +18,14 @@ def normalised(B: np.ndarray) -> np.ndarray:
     return scale[:, None] * B * scale
 
 
+def with_loops(B: np.ndarray) -> np.ndarray:
+    """(n, n): B + I, except that a node which has a loop already keeps that one."""
+    return B + np.diag(np.diag(B) == 0)
+
+
 def kipf(B: np.ndarray) -> np.ndarray:
     """GCNConv (Kipf and Welling, 2017): one matrix, S = normalised(B + I)."""
-    return normalised(B + np.eye(len(B)))[None]
+    return normalised(with_loops(B))[None]
 
 
 def sgc(B: np.ndarray, hops: int) -> np.ndarray:
@@ -33,7 +37,8 @@ def chebyshev(B: np.ndarray, K: int) -> np.ndarray:
     """ChebyNet (Defferrard et al., 2016): T₀ … T_{K−1} of L̃ = 2 L / λ_max − I."""
     I = np.eye(len(B))
     L = I - normalised(B)
-    L = 2 * L / np.linalg.eigvalsh(L)[-1] - I
+    highest = np.linalg.eigvalsh(L)[-1]  # 0 if the graph has only loops, and then so is L
+    L = 2 * L / (highest if highest > 1e-9 else 2) - I
     T = [I, L]
     while len(T) < K:
         T.append(2 * L @ T[-1] - T[-2])  # Tₖ = 2 L̃ Tₖ₋₁ − Tₖ₋₂
@@ -58,7 +63,7 @@ def split_at_powers(constraint: Any) -> tuple[Any, Any]:
 def handcrafted_powers(B: np.ndarray, K: int, constraint: Any, gamma: float) -> np.ndarray:
     """HPM: M, M², …, Mᴷ for the random walk M along the bones, which may also stay in place."""
     before, after = split_at_powers(as_composition(constraint, gamma))
-    walk = B + np.eye(len(B))
+    walk = with_loops(B)
     M = _on_support(before, (walk / walk.sum(axis=0))[None])
     return _on_support(after, Powers(K).forward(M)[0])
 
@@ -69,7 +74,7 @@ def _on_support(constraint: Composition, A: np.ndarray) -> np.ndarray:
     for step in constraint.steps:
         if ask(step, "takes_logs"):  # exp(log A) = A, so this only rescales the weights
             log_A = A if is_log else np.log(np.maximum(A, np.finfo(A.dtype).tiny))
-            A = np.where(support, log_A, _LOG_ZERO)
+            A = np.where(support, log_A, LOG_ZERO)
         A, _ = step.forward(A)
         is_log = isinstance(step, Orthogonal) and step.log
         if not is_log:

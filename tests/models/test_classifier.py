@@ -186,7 +186,7 @@ def test_the_history_holds_each_epochs_training_accuracy(blobs):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda X, y: (X[:, 0], y), r"\(samples, nodes, features\), got \(90, 4\)"),
+        (lambda X, y: (X[:, 0, 0], y), r"\(samples, nodes, features\), got \(90,\)"),
         (lambda X, y: (X[:0], y[:0]), r"got \(0, 5, 4\)"),
         (lambda X, y: (X, y[:5]), r"shape \(90,\).*got \(5,\)"),
         (lambda X, y: (X, y * 0), "at least two classes"),

@@ -89,7 +89,7 @@ def test_the_jacobian_backward_says_that_it_needs_the_cpu(blobs, move):
 
 
 def test_a_model_trained_on_a_device_opens_on_the_cpu(clips, move, tmp_path, monkeypatch):
-    monkeypatch.setattr("minigcn.models.classifier.to_device", lambda x, name: move(x))
+    monkeypatch.setattr("minigcn.models.core.to_device", lambda x, name: move(x))
     model = minigcn.ActionModel(epochs=2).fit(clips)
     assert not isinstance(model.classifier.mean_, np.ndarray)
     minigcn.save_model(model, tmp_path / "model.npz")

@@ -89,7 +89,7 @@ def test_a_model_is_not_overwritten_unasked_nor_by_half_a_file(model, path, monk
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"format_version": 3}, "format version 3.*upgrade minigcn"),
+        ({"format_version": 4}, "format version 4.*upgrade minigcn"),
         ({"format_version": None}, "not a minigcn model"),
         ({"format_version": np.inf}, "damaged"),
         ({"format_version": 0}, "no format version 0"),

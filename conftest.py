@@ -1,0 +1,18 @@
+"""The setting in which the examples in the package's docstrings run."""
+
+import numpy as np
+import pytest
+
+import minigcn
+from minigcn.registry import REGISTERED
+
+
+@pytest.fixture(autouse=True)
+def example_setting(request, doctest_namespace):
+    """An example has `np` and `minigcn` at hand, and writes its files to a temporary folder."""
+    if isinstance(request.node, pytest.DoctestItem):
+        doctest_namespace.update(np=np, minigcn=minigcn)
+        request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
+    yield
+    for names in REGISTERED.values():
+        names.clear()
