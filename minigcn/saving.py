@@ -14,6 +14,7 @@ from minigcn.actions.model import ActionModel
 from minigcn.errors import InputError
 from minigcn.files import written
 from minigcn.models.classifier import GCNClassifier
+from minigcn.models.edges import GraphClassifier, LinkPredictor, NodeClassifier
 from minigcn.models.regressor import GCNRegressor
 
 FORMAT_VERSION = 3
@@ -24,6 +25,9 @@ KINDS: dict[str, Any] = {
     "ActionModel": ActionModel,
     "GCNClassifier": GCNClassifier,
     "GCNRegressor": GCNRegressor,
+    "GraphClassifier": GraphClassifier,
+    "LinkPredictor": LinkPredictor,
+    "NodeClassifier": NodeClassifier,
 }
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from minigcn.actions.novelty import Familiar, flatten
 from minigcn.arrays import to_numpy
+from minigcn.models import storage
 from minigcn.models.classifier import GCNClassifier
 from minigcn.models.estimator import About, Stored
 from minigcn.models.packing import checked
@@ -39,8 +40,8 @@ def unpack(kind: type, about: About, arrays: Stored, device: str) -> Any:
         raise ValueError("its feature statistics do not fit its joints")
     # Before version 3, a file held an adjacency only if the user had given one.
     given = about.get("adjacency_given", "adjacency" in arrays)
-    bones = {"adjacency": layout.adjacency()} if layout.bones else {}
-    classifier = GCNClassifier._unpack(about, bones | dict(arrays), device)
+    bones = layout.adjacency if layout.bones else None
+    classifier = storage.unpack(GCNClassifier, about, arrays, device, bones)
     classifier.scaling = "shared"
     model, recipe, mean = kind(), classifier.recipe_, to_numpy(classifier.mean_)
     model.classifier, model.adjacency = classifier, classifier.adjacency_ if given else None

@@ -3,6 +3,7 @@
 Whatever an older file lacks has a default here, or in `Recipe`, under which it predicts as it did.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -44,8 +45,13 @@ def pack(model: Any) -> tuple[About, dict[str, np.ndarray]]:
     )
 
 
-def unpack(kind: type, about: About, arrays: Stored, device: str) -> Any:
-    """The inverse of `pack`. Values that do not fit together raise ValueError or KeyError."""
+def unpack(
+    kind: type, about: About, arrays: Stored, device: str, bones: Callable | None = None
+) -> Any:
+    """The inverse of `pack`. Values that do not fit together raise ValueError or KeyError.
+
+    `bones()` gives the adjacency, if the file holds none.
+    """
     settings = dict(about["recipe"])
     if settings.get("network", "shallow") == "shallow" and settings.get("layers", 1) > 2:
         settings.setdefault("shortcuts", False)  # a file that does not say is from before them
@@ -73,8 +79,8 @@ def unpack(kind: type, about: About, arrays: Stored, device: str) -> Any:
     model.mean_, model.node_mean_ = to_device(mean, device), to_device(node_mean, device)
     model.n_features_in_ = len(mean)
 
-    B = as_adjacency(arrays["adjacency"], len(mean)) if "adjacency" in arrays else None
-    model.adjacency = model.adjacency_ = B
+    B = arrays["adjacency"] if "adjacency" in arrays else bones and bones()
+    model.adjacency = model.adjacency_ = None if B is None else as_adjacency(B, len(mean))
     model.network_ = model._build()
     model.network_.set_gamma(model.gamma_)
     unpack_network(model.network_, arrays)
