@@ -19,6 +19,7 @@ from minigcn.cli import (
     predict,
     score,
     segment,
+    teacher,
     train,
 )
 from minigcn.cli.options import note
@@ -27,6 +28,10 @@ from minigcn.errors import InputError
 from minigcn.files import as_json
 
 __all__ = ["main"]
+
+COMMANDS = (
+    train, evaluate, compare, ablate, predict, segment, score, explain, teacher, gradcheck,
+)  # fmt: skip
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -38,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"minigcn {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (train, evaluate, compare, ablate, predict, segment, score, explain, gradcheck):
+    for module in COMMANDS:
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
