@@ -39,7 +39,7 @@ PUBLISHED: dict[Key, float] = {
 
 @dataclass(frozen=True)
 class Cell:
-    """One entry of the table."""
+    """One entry of the table. `minigcn ablate` writes these as the rows of ablation.csv."""
 
     operator: str
     K: int
@@ -84,7 +84,11 @@ def free_parameters(operator: str, K: int, constraint: str, n: int) -> int | Non
 
 
 def in_order(constraints: Iterable[str]) -> list[str]:
-    """Each name once: the paper's columns in the paper's order, then any others."""
+    """Each name once: the paper's columns in the paper's order, then any others.
+
+    >>> in_order(["sinkhorn", "stc", "none", "stc"])
+    ['none', 'stc', 'sinkhorn']
+    """
     return sorted(set(constraints), key=lambda c: ((*CONSTRAINTS, c).index(c), c))
 
 
@@ -98,7 +102,24 @@ def by_cell(results: Mapping[Run, Result]) -> dict[Key, dict[Run, Result]]:
 
 
 def tabulate(results: Mapping[Run, Result], n: int, with_paper: bool) -> list[Cell]:
-    """A cell for each model in `results`, on `n` joints. `with_paper` adds the paper's figures."""
+    """A cell for each operator, K and constraint that was run.
+
+    Parameters
+    ----------
+    results : dict of Run to Result
+        From `sweep`.
+    n : int
+        The number of joints, on which the number of free parameters depends.
+    with_paper : bool
+        Whether to add the paper's figures, which are for SBU.
+
+    Examples
+    --------
+    >>> from minigcn.models.recipes import make_recipe
+    >>> results = {Run(make_recipe(), 5, 0): Result([0, 1], [[1, 0], [1, 0]], 9)}
+    >>> [(cell.K, cell.accuracy, cell.paper) for cell in tabulate(results, 30, with_paper=True)]
+    [(4, 0.5, 0.9846)]
+    """
     cells = []
     for key, runs in by_cell(results).items():
         scores = [seed.mean() for seed in correct_by_seed(runs)]
@@ -114,6 +135,19 @@ def claims(results: Mapping[Run, Result]) -> dict[str, Difference]:
 
     A cell in which every seed diverged counts as not run. Each claim uses the seeds with which
     none of its other cells diverged.
+
+    Parameters
+    ----------
+    results : dict of Run to Result
+        From `sweep`, with the same folds and seeds in every cell.
+
+    Examples
+    --------
+    >>> from minigcn.models.recipes import make_recipe
+    >>> runs = [Run(make_recipe(operator=name), 5, 0) for name in ("learned", "hpm")]
+    >>> results = dict(zip(runs, [Result([0], [[1, 0]], 9), Result([0], [[0, 1]], 9)]))
+    >>> print(claims(results)["learned − hpm, over all cells"])
+    +100.0 [+100.0, +100.0]
     """
     cells = {key: runs for key, runs in by_cell(results).items() if correct_by_seed(runs).size}
     pairs: dict[str, list[tuple[Key, Key]]] = {}

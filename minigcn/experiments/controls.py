@@ -18,7 +18,19 @@ _IN_WORDS = {"frozen": "a frozen random graph", "skeleton": "the skeleton", "no 
 
 
 def with_controls(recipe: Recipe) -> dict[str, Recipe]:
-    """The recipe, as "learned", and each control. Every other setting is the same in all four."""
+    """The recipe, as "learned", and each control. Every other setting is the same in all four.
+
+    Parameters
+    ----------
+    recipe : Recipe
+        One of our networks, with a graph that is learned.
+
+    Examples
+    --------
+    >>> recipes = with_controls(make_recipe())
+    >>> {name: recipe.operator for name, recipe in recipes.items()}
+    {'learned': 'learned', 'frozen': 'learned', 'skeleton': 'hpm', 'no graph': 'identity'}
+    """
     handcrafted = recipe.operator in set(OPERATORS.built_in) - {"learned", "lpm"}
     if handcrafted or recipe.operator_rate == 0 or recipe.network not in list(NETWORKS.built_in):
         raise InputError(
@@ -29,7 +41,20 @@ def with_controls(recipe: Recipe) -> dict[str, Recipe]:
 
 
 def verdict(leads: Mapping[str, Difference], recipe: Recipe) -> str:
-    """What the learned graph's leads over its controls amount to, in plain words."""
+    """What the learned graph's leads over its controls amount to, in plain words.
+
+    Parameters
+    ----------
+    leads : dict of str to Difference
+        For each of `CONTROLS` that was run, the learned graph's accuracy less the control's.
+    recipe : Recipe
+        The learned model's.
+
+    Examples
+    --------
+    >>> verdict({"no graph": Difference(0.2, 0.1, 0.3)}, make_recipe())
+    'Learning the graph helps here: it beats no graph by more than noise.'
+    """
 
     def those(kind: str) -> str:
         names = [_IN_WORDS[name] for name, lead in leads.items() if lead.verdict == kind]

@@ -17,6 +17,17 @@ def assign_folds(data: Dataset) -> np.ndarray:
 
     Official folds are used where the set has them. Otherwise groups stay whole: one group a fold,
     or shared out evenly among ten. Without groups, each class is dealt in turn to five folds.
+
+    Parameters
+    ----------
+    data : Dataset
+        Labelled clips, of two classes or more.
+
+    Examples
+    --------
+    >>> groups = ["ann", "ann", "bo", "bo"]
+    >>> assign_folds(minigcn.from_arrays(np.ones((4, 5, 3, 2)), ["wave", "bow"] * 2, groups))
+    array([1, 1, 2, 2])
     """
     require_labels(data)
     groups = [clip.group for clip in data.clips]
@@ -45,7 +56,17 @@ def assign_folds(data: Dataset) -> np.ndarray:
 
 
 def fold_numbers(data: Dataset) -> list[int]:
-    """The folds that have clips to test."""
+    """The folds that have clips to test. `split` takes any of them.
+
+    Parameters
+    ----------
+    data : Dataset
+
+    Examples
+    --------
+    >>> fold_numbers(minigcn.make_interactions(pairs=3))
+    [1, 2, 3]
+    """
     return np.unique(assign_folds(data)).tolist()
 
 

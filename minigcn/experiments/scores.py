@@ -36,7 +36,11 @@ def confusion(results: Sequence[Result]) -> np.ndarray:
 
 
 def class_accuracies(counts: np.ndarray, classes: Sequence[str]) -> dict[str, float]:
-    """The accuracy on each class that was tested."""
+    """The accuracy on each class that was tested, from a confusion matrix.
+
+    >>> class_accuracies(np.array([[3, 1], [0, 0]]), ["bow", "wave"])
+    {'bow': 0.75}
+    """
     rows = enumerate(zip(classes, counts, strict=True))
     return {label: float(row[i] / row.sum()) for i, (label, row) in rows if row.any()}
 

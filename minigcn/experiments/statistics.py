@@ -9,7 +9,19 @@ RESAMPLES = 10_000
 
 @dataclass(frozen=True)
 class Difference:
-    """A difference in accuracy, with its 95% interval."""
+    """A difference in accuracy, with its 95% interval. It prints in percentage points.
+
+    Parameters
+    ----------
+    mean, low, high : float
+        The difference and the ends of its interval, as fractions.
+
+    Examples
+    --------
+    >>> lead = Difference(0.02, -0.01, 0.05)
+    >>> print(lead, lead.verdict)
+    +2.0 [-1.0, +5.0] within noise
+    """
 
     mean: float
     low: float
@@ -17,6 +29,7 @@ class Difference:
 
     @property
     def verdict(self) -> str:
+        """Whether the whole interval is above 0 ("better"), below it ("worse"), or neither."""
         return "better" if self.low > 0 else "worse" if self.high < 0 else "within noise"
 
     def __str__(self) -> str:
@@ -24,11 +37,25 @@ class Difference:
 
 
 def paired_difference(first: np.ndarray, second: np.ndarray) -> Difference:
-    """`first` less `second`. Both are (seeds, clips): 1 where a run labelled the clip correctly.
+    """One method's accuracy less another's, on the same clips and with the same seeds.
 
     The interval is a bootstrap that resamples the seeds and the test clips. Resampling seeds alone
     would only say whether the difference repeats on these same clips, and would be far too narrow.
     Clips of one pair of people are treated as independent, so it still errs on the narrow side.
+
+    Parameters
+    ----------
+    first, second : array_like of shape (seeds, clips)
+        1 where a run labelled the clip correctly, and 0 elsewhere.
+
+    Returns
+    -------
+    Difference
+
+    Examples
+    --------
+    >>> print(paired_difference([[1, 1, 1, 1]], [[1, 1, 1, 0]]))
+    +25.0 [+0.0, +75.0]
     """
     gain = np.asarray(first, dtype=float) - np.asarray(second, dtype=float)
     seeds, clips = gain.shape

@@ -85,15 +85,21 @@ class Result:
 
     @property
     def predicted(self) -> np.ndarray:
+        """(clips,): the most probable class of each."""
         return np.argmax(self.probabilities, axis=1)
 
     @property
     def correct(self) -> np.ndarray:
+        """(clips,): whether that is the true class."""
         return self.predicted == self.truth
 
 
 def all_classes(data: Dataset, test: Dataset | None) -> list[str]:
-    """The classes that a `Result` counts in."""
+    """The labels of `data` and of any `test` set, sorted. A `Result` gives indices into these.
+
+    >>> all_classes(minigcn.make_interactions(pairs=1), None)[:2]
+    ['approaching', 'departing']
+    """
     return sorted({*data.classes, *(test.classes if test else ())})
 
 
@@ -110,7 +116,30 @@ def result_on(test: Dataset, model: ActionModel, classes: Sequence[str]) -> Resu
 def train_and_test(
     data: Dataset, run: Run, progress: bool = False, test: Dataset | None = None
 ) -> tuple[ActionModel, Result]:
-    """Train on all but one fold, and test on that one. Given a `test` set, train on every fold."""
+    """Train on all but one fold, and test on that one.
+
+    Parameters
+    ----------
+    data : Dataset
+    run : Run
+    progress : bool, default False
+        Count the epochs on stderr.
+    test : Dataset, optional
+        Train on all of `data` and test on these clips, in place of a fold.
+
+    Returns
+    -------
+    model : ActionModel
+    result : Result
+
+    Examples
+    --------
+    >>> from minigcn.models.recipes import make_recipe
+    >>> run = Run(make_recipe(epochs=5), fold=1, seed=0)
+    >>> model, result = train_and_test(minigcn.make_interactions(pairs=3), run)
+    >>> result.correct.shape
+    (16,)
+    """
     from threadpoolctl import threadpool_limits
 
     train, held_out = (data, test) if test else split_unchecked(data, run.fold)

@@ -9,7 +9,19 @@ from minigcn.plots.style import COLOURS, panels
 
 
 def ablation(cells: Sequence[Mapping[str, Any]]) -> Figure:
-    """A panel for each K: mean ± standard deviation over seeds, and the paper's figure if given."""
+    """A panel for each K: mean ± standard deviation over seeds, and the paper's figure if given.
+
+    Parameters
+    ----------
+    cells : sequence of dict
+        Each has the fields of `experiments.ablation.Cell`, as `minigcn ablate --json` prints them.
+
+    Examples
+    --------
+    >>> cell = {"operator": "hpm", "constraint": "stc", "accuracy": 0.9, "std": 0, "paper": None}
+    >>> [ax.get_title() for ax in ablation([cell | {"K": 1}, cell | {"K": 4}]).axes]
+    ['K = 1', 'K = 4']
+    """
     sizes, operators, constraints = (
         list(dict.fromkeys(cell[key] for cell in cells)) for key in ("K", "operator", "constraint")
     )

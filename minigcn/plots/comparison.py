@@ -11,7 +11,22 @@ from minigcn.plots.style import BLUE, ORANGE, shorten
 
 
 def comparison(methods: Mapping[str, Mapping[str, Any]], title: str = "") -> Figure:
-    """Each method's accuracy by seed, and the learned graph's lead over it with its interval."""
+    """Each method's accuracy by seed, and the learned graph's lead over it with its interval.
+
+    Parameters
+    ----------
+    methods : dict of str to dict
+        For each method, its `accuracy`, the accuracies `per_seed` and, for a control, the `lead`
+        over it. `minigcn compare --json` prints these as `methods`.
+    title : str, default ""
+
+    Examples
+    --------
+    >>> learned = {"accuracy": 0.9, "per_seed": {0: 0.88, 1: 0.92}}
+    >>> frozen = learned | {"lead": {"mean": 0.0, "low": -0.03, "high": 0.03}}
+    >>> len(comparison({"learned": learned, "frozen": frozen}).axes)
+    2
+    """
     figure, (left, right) = plt.subplots(
         1, 2, figsize=(8.5, 2.8), sharey=True, layout="constrained"
     )

@@ -26,7 +26,25 @@ def dependence(
     layout: Layout,
     note: str = "",
 ) -> Figure:
-    """A panel for each class: a disc on each joint that it needs, and an arrow along each link."""
+    """A panel for each class: a disc on each joint that it needs, and an arrow along each link.
+
+    Parameters
+    ----------
+    joints, links : dict
+        Those of an `Explanation`, from `minigcn.explain`.
+    poses : dict of str to ndarray of shape (n, 2 or 3)
+        A pose for each class.
+    layout : Layout
+    note : str, default ""
+        Replaces the sentence about the arrows, for a model that has no links.
+
+    Examples
+    --------
+    >>> arm, pose = Layout(("elbow", "hand"), ((0, 1),)), np.eye(2)
+    >>> joints, links = {"wave": {"elbow": 0.1, "hand": 2}}, {"wave": [("hand", "elbow", 1.5)]}
+    >>> dependence(joints, links, {"wave": pose}, arm).axes[0].get_xlabel()
+    'elbow → hand'
+    """
     labels = list(joints)[:MOST_PANELS]
     rows = math.ceil(len(labels) / (4 if len(labels) <= 12 else 7))
     across = math.ceil(len(labels) / rows)
@@ -56,7 +74,18 @@ def dependence(
 
 
 def joint_table(joints: Joints) -> Figure:
-    """The class × joint table as a heat map."""
+    """The class × joint table as a heat map.
+
+    Parameters
+    ----------
+    joints : dict
+        That of an `Explanation`: a number for each class, and within that for each joint.
+
+    Examples
+    --------
+    >>> joint_table({"wave": {"elbow": 0.1, "hand": 2}}).axes[0].images[0].get_size()
+    (1, 2)
+    """
     table = np.array([list(row.values()) for row in joints.values()])
     size = np.clip(0.22 * np.array(table.shape[::-1]), 1.5, 9) + (2.8, 1.6)
     figure, ax = plt.subplots(figsize=size, layout="compressed")

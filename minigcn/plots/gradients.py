@@ -40,11 +40,11 @@ def step_errors(
     layer, x, loss, gradient
         As in `check_gradients`.
     wrt : str, optional
-        A row of the report, such as "W" or "input[0]". By default, the first with a gradient.
+        A row of its report. The default is the first that has a gradient.
 
     Examples
     --------
-    >>> figure = step_errors(np.sin, np.array([0.3, 1.2]), gradient=np.cos)
+    >>> figure = step_errors(lambda x: np.sin(x).sum(), np.arange(3.0), gradient=np.cos)
     >>> figure.axes[0].get_title()
     'Error against step size: input'
     """
@@ -91,6 +91,17 @@ def taylor_remainders(
     >>> figure = taylor_remainders(np.sin, np.array([0.3, 1.2]), gradient=np.cos)
     >>> figure.axes[0].get_title()
     'Taylor test: input'
+
+    Parameters
+    ----------
+    layer, x, loss, gradient, wrt
+        As in `step_errors`.
+
+    Examples
+    --------
+    >>> figure = taylor_remainders(lambda x: np.sin(x).sum(), np.arange(3.0), gradient=np.cos)
+    >>> figure.axes[0].get_title()
+    'Taylor test: input'
     """
     with _variable(layer, x, loss, gradient, wrt) as (probe, name):
         differences, v, claim = _direction(probe, name)
@@ -135,6 +146,17 @@ def jacobians(
     >>> figure = jacobians(np.sin, np.array([0.3, 1.2]), gradient=np.cos)
     >>> figure.axes[0].get_title()
     'by hand'
+
+    Parameters
+    ----------
+    layer, x, loss, gradient, wrt
+        As in `step_errors`. The array and the output may each have up to 1,000 entries.
+
+    Examples
+    --------
+    >>> figure = jacobians(minigcn.make_constraint("stc"), np.ones((1, 3, 3)))
+    >>> figure.axes[0].images[0].get_size()
+    (9, 9)
     """
     with _variable(layer, x, loss, gradient, wrt) as (probe, name):
         rows, columns = probe.point[name].size, probe.y.size

@@ -32,10 +32,31 @@ def matrix(
     xlabel: str = "",
     ylabel: str = "",
 ) -> AxesImage:
-    """Draw M, and return the image for a colour bar. A vector is drawn as a column.
+    """Draw one matrix as a heat map.
 
-    `rows` and `columns` are names, by default the indices. `numbers` writes each value in its
-    cell, by default if M is small. `limits` are the values at the ends of the colour scale.
+    Parameters
+    ----------
+    ax : Axes
+    M : array_like of shape (rows, columns) or (rows,)
+        A vector is drawn as a column.
+    title : str, default ""
+    rows, columns : sequence, optional
+        Their names. The default is their indices.
+    numbers : bool, optional
+        Whether to write each value in its cell. By default, that is done up to 10 × 10.
+    limits : (float, float), optional
+        The values at the ends of the colour scale. By default, zero is white and all values fit.
+    xlabel, ylabel : str, default ""
+
+    Returns
+    -------
+    AxesImage
+        The image, for a colour bar.
+
+    Examples
+    --------
+    >>> matrix(plt.subplots()[1], [[1, -2], [0, 1]], "A", rows=["head", "hand"]).get_clim()
+    (-2.0, 2.0)
     """
     M = _as_matrix(M)
     low, high = limits or colour_limits(M)
@@ -72,7 +93,24 @@ def matrices(
     xlabel: str = "",
     ylabel: str = "",
 ) -> Figure:
-    """Matrices side by side, under their titles. Names go on every axis of their length."""
+    """Matrices side by side, under their titles.
+
+    Parameters
+    ----------
+    named : dict of str to array_like
+        Each title, and its matrix or vector.
+    rows, columns : sequence, optional
+        Names, which go on every axis of their length.
+    numbers, xlabel, ylabel
+        As in `matrix`.
+    same_scale : bool, default False
+        Whether all the matrices share one colour scale.
+
+    Examples
+    --------
+    >>> [ax.get_title() for ax in matrices({"I": np.eye(3), "x": [1, 2, 3]}).axes]
+    ['I', 'x']
+    """
     if not named:
         raise InputError("expected at least one matrix, got none")
     Ms = [_as_matrix(M) for M in named.values()]
@@ -109,7 +147,11 @@ def matrices(
 
 
 def colour_limits(values: np.ndarray) -> tuple[float, float]:
-    """From 0 up, or symmetric about 0 if a value is negative: either way, zero is white."""
+    """From 0 up, or symmetric about 0 if a value is negative: either way, zero is white.
+
+    >>> colour_limits(np.array([1, 3])), colour_limits(np.array([-1, 3]))
+    ((0.0, 3.0), (-3.0, 3.0))
+    """
     finite = values[np.isfinite(values)]
     largest = float(abs(finite).max(initial=0)) or 1.0
     return -largest if (finite < 0).any() else 0.0, largest

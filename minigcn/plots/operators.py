@@ -17,9 +17,21 @@ _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
 def operator_heatmaps(A: np.ndarray, joints: Sequence[str], tied: bool = True) -> Figure:
-    """A heat map of each matrix in A (K, n, n), all on one colour scale.
+    """A heat map of each matrix, all on one colour scale.
 
-    Rows that are not `tied` to joints are numbered instead of named.
+    Parameters
+    ----------
+    A : array_like of shape (K, n, n)
+        Such as a classifier's `operators_`.
+    joints : sequence of str
+        The n names.
+    tied : bool, default True
+        Whether row i belongs to joint i, as it does with a self term. If not, rows are numbered.
+
+    Examples
+    --------
+    >>> operator_heatmaps(np.ones((2, 2, 2)), ["head", "hand"]).axes[1].get_title()
+    'A₂'
     """
     A = _as_operators(A, len(joints))
     side = float(np.clip(0.115 * len(joints), 2.6, 4.6))
@@ -41,7 +53,23 @@ def operator_heatmaps(A: np.ndarray, joints: Sequence[str], tied: bool = True) -
 
 
 def operator_edges(A: np.ndarray, pose: np.ndarray, layout: Layout, top: int = 12) -> Figure:
-    """The `top` entries of largest size in each matrix, as arrows over a pose (n, 2 or 3)."""
+    """The strongest entries of each matrix, as arrows over a pose.
+
+    Parameters
+    ----------
+    A : array_like of shape (K, n, n)
+        A[k, i, j] is drawn from joint j to joint i.
+    pose : ndarray of shape (n, 2 or 3)
+    layout : Layout
+    top : int, default 12
+        The most arrows for each matrix.
+
+    Examples
+    --------
+    >>> figure = operator_edges([[[0, 0.5], [0, 0]]], np.eye(2), Layout(("head", "hand")))
+    >>> figure.axes[0].get_xlabel()
+    'hand → head  0.5'
+    """
     A = _as_operators(A, len(layout.joints))
     check_pose(pose, layout)
     if top < 1:
@@ -69,6 +97,19 @@ def gathered_together(A: np.ndarray, pose: np.ndarray, layout: Layout, top: int 
     """The `top` pairs of joints that the same rows gather: the largest entries of Σₖ Aₖᵀ Aₖ.
 
     Shuffling the rows does not change that sum, so it can be read where the rows cannot.
+
+    Parameters
+    ----------
+    A, pose, layout
+        As in `operator_edges`.
+    top : int, default 12
+        The most pairs that are drawn.
+
+    Examples
+    --------
+    >>> figure = gathered_together([[[1, 1], [0, 0]]], np.eye(2), Layout(("head", "hand")))
+    >>> len(figure.axes[0].patches)
+    1
     """
     A = _as_operators(A, len(layout.joints))
     together, points = np.triu((A.mT @ A).sum(axis=0), 1), view(pose)

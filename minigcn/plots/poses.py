@@ -24,7 +24,22 @@ _UP = [-np.sin(_PITCH) * np.sin(_YAW), np.cos(_PITCH), np.sin(_PITCH) * np.cos(_
 
 
 def view(points: np.ndarray) -> np.ndarray:
-    """(..., 2 or 3) to (..., 2): where points are drawn. Use it to mark joints on a skeleton."""
+    """Where points are drawn. Use it to mark joints on a skeleton.
+
+    Parameters
+    ----------
+    points : array_like of shape (..., 2 or 3)
+
+    Returns
+    -------
+    ndarray of shape (..., 2)
+        Points in 2D stay as they are.
+
+    Examples
+    --------
+    >>> view([0, 1, 0]).round(2)
+    array([0.  , 0.99])
+    """
     points = np.asarray(points, dtype=float)
     return points if points.shape[-1] == 2 else points @ np.transpose([_RIGHT, _UP])
 
@@ -32,7 +47,30 @@ def view(points: np.ndarray) -> np.ndarray:
 def draw_skeleton(
     ax: Axes, pose: np.ndarray, layout: Layout, colour: str | None = None, names: bool = False
 ) -> list[Artist]:
-    """Draw a pose (n, 2 or 3). By default the people are blue and orange, and left is paler."""
+    """Draw one pose.
+
+    Parameters
+    ----------
+    ax : Axes
+    pose : ndarray of shape (n, 2 or 3)
+    layout : Layout
+    colour : str, optional
+        By default, the two people are blue and orange. The left side is always paler.
+    names : bool, default False
+        Whether to name the joints.
+
+    Returns
+    -------
+    list of Artist
+        The bones, the joints, and any names.
+
+    Examples
+    --------
+    >>> arm = Layout(("elbow", "hand"), ((0, 1),))
+    >>> bones, joints = draw_skeleton(plt.subplots()[1], np.eye(2), arm)
+    >>> len(bones.get_segments())
+    1
+    """
     check_pose(pose, layout)
     points = view(pose)
     tints = np.array([_tint(joint, colour) for joint in layout.joints])
@@ -49,7 +87,21 @@ def draw_skeleton(
 
 
 def clip_frames(clip: Clip, layout: Layout, count: int = 6) -> Figure:
-    """A strip of `count` frames, evenly spaced from the first to the last."""
+    """A strip of frames, evenly spaced from the first to the last.
+
+    Parameters
+    ----------
+    clip : Clip
+    layout : Layout
+    count : int, default 6
+        The most frames that are shown.
+
+    Examples
+    --------
+    >>> data = minigcn.make_interactions(pairs=1)
+    >>> len(clip_frames(data.clips[0], data.layout, count=3).axes)
+    3
+    """
     _check_clip(clip, layout)
     if count < 1:
         raise InputError(f"expected count >= 1, got {count}")
@@ -65,9 +117,22 @@ def clip_frames(clip: Clip, layout: Layout, count: int = 6) -> Figure:
 
 
 def animate_clip(clip: Clip, layout: Layout, fps: float = 15) -> FuncAnimation:
-    """Play it with `HTML(animation.to_jshtml())` in a notebook, or `animation.save("clip.gif")`.
+    """A clip as an animation. In a notebook, play it with `HTML(animation.to_jshtml())`.
 
     Its figure is taken out of pyplot, or a notebook would show a still beside the animation.
+
+    Parameters
+    ----------
+    clip : Clip
+    layout : Layout
+    fps : float, default 15
+        Frames a second.
+
+    Examples
+    --------
+    >>> clip = Clip("wave", np.array([[[0, 0], [1, 0]], [[0, 0], [1, 1]]]))
+    >>> animation = animate_clip(clip, Layout(("elbow", "hand"), ((0, 1),)))
+    >>> animation.save("wave.gif", writer="pillow", dpi=30)
     """
     _check_clip(clip, layout)
     if not fps > 0:
@@ -86,14 +151,25 @@ def animate_clip(clip: Clip, layout: Layout, fps: float = 15) -> FuncAnimation:
 
 
 def typical_pose(data: Dataset) -> np.ndarray:
-    """The median first pose, head up."""
+    """(n, 2 or 3): the median first pose of the clips in `data`, head up, for drawing links on.
+
+    >>> typical_pose(minigcn.make_interactions(pairs=1)).shape
+    (30, 3)
+    """
     first = [face_off(clip.frames, data.layout)[0] for clip in data.clips[:500]]
     pose = np.median(first, axis=0)
     return pose * _way_up(pose, data.layout)
 
 
 def telling_pose(clips: Sequence[Clip], layout: Layout) -> np.ndarray:
-    """One real pose for these clips: from the most typical, the frame furthest from its start."""
+    """(n, 2 or 3): a real pose that shows what these clips have in common.
+
+    It comes from the most typical clip, and is the frame that is furthest from that clip's start.
+
+    >>> data = minigcn.make_interactions(pairs=1)
+    >>> telling_pose([clip for clip in data.clips if clip.label == "kicking"], data.layout).shape
+    (30, 3)
+    """
     faced = [face_off(clip.frames, layout) for clip in clips[:500]]
     means = np.array([frames.mean(axis=0) for frames in faced])
     frames = faced[np.abs(means - np.median(means, axis=0)).sum(axis=(1, 2)).argmin()]
@@ -129,6 +205,7 @@ def _aspect(points: np.ndarray) -> float:
 
 
 def check_pose(pose: np.ndarray, layout: Layout) -> None:
+    """Refuse a pose that does not fit `layout`, or is not finite."""
     n = len(layout.joints)
     if np.shape(pose) not in ((n, 2), (n, 3)):
         raise InputError(f"expected a pose of shape ({n}, 2) or ({n}, 3), got {np.shape(pose)}")

@@ -24,7 +24,11 @@ MISSING_GLYPHS = (
 
 
 def grid(count: int) -> tuple[int, int]:
-    """Rows and columns for `count` panels, up to four a row."""
+    """Rows and columns for `count` panels, up to four a row.
+
+    >>> grid(3), grid(6)
+    ((1, 3), (2, 3))
+    """
     rows = math.ceil(count / 4)
     return rows, math.ceil(count / rows)
 
@@ -40,13 +44,35 @@ def panels(
 
 
 def shorten(name: object, length: int = 24) -> str:
-    """A name that cannot crowd out the plot. Both ends stay, since names often differ at one."""
+    """A name that cannot crowd out the plot. Both ends stay, since names often differ at one.
+
+    >>> shorten("a_left_shoulder", 9)
+    'a_le…lder'
+    """
     text, half = str(name), (length - 1) // 2
     return text if len(text) <= length else f"{text[:half]}…{text[-half:]}"
 
 
 def save(figure: Figure, path: str | Path, dpi: int = 110) -> Path:
-    """Write the figure and close it. A PNG is cut to 256 colours, which makes it much smaller."""
+    """Write a figure and close it. An interrupt leaves the old file whole.
+
+    Parameters
+    ----------
+    figure : Figure
+    path : str or Path
+        Its ending gives the format. A PNG is cut to 256 colours, which makes it much smaller.
+    dpi : int, default 110
+        Dots to the inch.
+
+    Returns
+    -------
+    Path
+
+    Examples
+    --------
+    >>> save(plt.figure(figsize=(1, 1)), "figures/empty.png").exists()
+    True
+    """
     path = Path(path)
     try:
         with warnings.catch_warnings(record=True, action="always") as caught:

@@ -17,7 +17,24 @@ HATCHES = ("", "////", "....", "xxxx", "----", "||||")  # once the colours are u
 def timeline(
     spans: Sequence[Any], truth: Sequence[Any] = (), time: str = "row of the recording"
 ) -> Figure:
-    """A bar for each clip, from spans with a clip, start, end and label. `truth` goes under it."""
+    """A bar for each recording, coloured by label.
+
+    Parameters
+    ----------
+    spans : sequence of Span
+        From `ActionModel.segment`. The first 40 recordings are drawn.
+    truth : sequence of Span, default ()
+        The true labels, which go in a thin bar under each thick one.
+    time : str, default "row of the recording"
+        The name of the horizontal axis.
+
+    Examples
+    --------
+    >>> from minigcn.actions.segments import Span
+    >>> figure = timeline([Span("take", 0, 30, "wave"), Span("take", 30, 50, "bow")])
+    >>> [text.get_text() for text in figure.legends[0].get_texts()]
+    ['bow', 'wave']
+    """
     names = list(dict.fromkeys(span.clip for span in spans))[:MOST_CLIPS]
     row, styles = {name: i for i, name in enumerate(names)}, _styles([*spans, *truth])
     figure, ax = plt.subplots(figsize=(10, 1.3 + 0.36 * len(names)), layout="constrained")

@@ -19,7 +19,18 @@ _QUANTITIES = {
 
 
 def training_curves(history: Mapping[str, Sequence[float]]) -> Figure:
-    """A panel for each of "loss", "accuracy", "gamma" and "rate" that has values, one an epoch."""
+    """How training went, with a panel for each quantity.
+
+    Parameters
+    ----------
+    history : dict of str to sequence of float
+        A model's `history_`: a value an epoch for any of "loss", "accuracy", "gamma" and "rate".
+
+    Examples
+    --------
+    >>> training_curves({"loss": [2.0, 1.1, 0.7]}).axes[0].get_ylabel()
+    'training loss'
+    """
     keys = [key for key in _QUANTITIES if len(history.get(key, ()))]
     if not keys:
         raise InputError(f"the history has no values for any of {', '.join(_QUANTITIES)}")
@@ -41,7 +52,20 @@ def training_curves(history: Mapping[str, Sequence[float]]) -> Figure:
 
 
 def confusion_matrix(counts: np.ndarray, classes: Sequence[object]) -> Figure:
-    """counts[i, j] clips of class i were called class j. The colour is their share of the row."""
+    """Which classes are taken for which. A cell's colour is its share of its row.
+
+    Parameters
+    ----------
+    counts : array_like of shape (classes, classes)
+        counts[i, j] samples of class i were called class j.
+    classes : sequence
+        Their names.
+
+    Examples
+    --------
+    >>> confusion_matrix([[5, 1], [0, 4]], ["bow", "wave"]).axes[0].get_title()
+    '9 of 10 correct'
+    """
     counts, n = np.asarray(counts), len(classes)
     if counts.shape != (n, n) or n == 0:
         raise InputError(f"expected ({n}, {n}) counts for {n} classes, got shape {counts.shape}")

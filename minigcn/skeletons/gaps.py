@@ -24,6 +24,20 @@ def for_windows(data: Dataset, window: int) -> Dataset:
     """The recordings as a window sees them: without the frames of any long absence.
 
     With a window of 1, each pose's missing joints are filled in afresh, from that pose alone.
+
+    Parameters
+    ----------
+    data : Dataset
+    window : int
+        The frames that a model sees at once.
+
+    Examples
+    --------
+    >>> frames = np.ones((40, 3, 2))
+    >>> frames[2:38] = np.nan
+    >>> (clip,) = for_windows(minigcn.from_arrays([frames]), window=8).clips
+    >>> [part.frame_rows.tolist() for part in stretches(clip, window=8)]
+    [[0, 1], [38, 39]]
     """
     clips = tuple(_attended(clip, window) for clip in data.clips)
     absent = sum(len(a.frames) - len(b.frames) for a, b in zip(data.clips, clips, strict=True))

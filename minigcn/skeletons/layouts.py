@@ -69,7 +69,11 @@ def _partners(joints: tuple[str, ...], one: str, other: str, pattern: str) -> tu
 
 
 def numbered(n: int) -> Layout:
-    """A skeleton whose joints are called 0, 1, 2 and so on, with no bones."""
+    """A skeleton whose joints are called 0, 1, 2 and so on, with no bones.
+
+    >>> numbered(2)
+    Layout(joints=('0', '1'), bones=())
+    """
     return Layout(tuple(map(str, range(n))))
 
 

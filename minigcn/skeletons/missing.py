@@ -21,7 +21,11 @@ INTERPOLATED = "Missing positions interpolated in time"
 
 
 def is_seen(frames: np.ndarray) -> np.ndarray:
-    """(frames, joints): False where a joint is missing."""
+    """(frames, joints): False where a joint is missing.
+
+    >>> is_seen(np.array([[[1, 0], [0, 0], [np.nan, 2]]]))
+    array([[ True, False, False]])
+    """
     return frames.any(axis=-1) & ~np.isnan(frames).any(axis=-1)
 
 
@@ -62,7 +66,12 @@ def with_origins(dataset: Dataset, origin: np.ndarray) -> Dataset:
 
 
 def fill(frames: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """(frames, joints, 2 or 3): a copy, with a position wherever `seen` is False."""
+    """(frames, joints, 2 or 3): a copy, with a position wherever `seen` is False.
+
+    >>> frames = np.array([[[1.0, 1]], [[0, 0]], [[3, 5]]])
+    >>> fill(frames, is_seen(frames))[1]
+    array([[2., 3.]])
+    """
     frames, time, ever = frames.copy(), np.arange(len(frames)), seen.any(axis=0)
     for joint in np.flatnonzero(ever & ~seen.all(axis=0)):
         known = seen[:, joint]
@@ -73,7 +82,12 @@ def fill(frames: np.ndarray, seen: np.ndarray) -> np.ndarray:
 
 
 def fill_alone(frames: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """Like `fill`, for separate poses: a missing joint sits at the centre of its own pose."""
+    """Like `fill`, for separate poses: a missing joint sits at the centre of its own pose.
+
+    >>> frames = np.array([[[1.0, 1], [0, 0], [3, 5]]])
+    >>> fill_alone(frames, is_seen(frames))[0, 1]
+    array([2., 3.])
+    """
     known = seen[..., None]
     centres = np.where(known, frames, 0).sum(axis=1) / known.sum(axis=1, dtype=frames.dtype)
     return np.where(known, frames, centres[:, None])

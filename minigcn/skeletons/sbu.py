@@ -29,10 +29,18 @@ _MIDDLE, _METRES = np.array([0.5, 0.5, 0]), np.array([2.56, -1.92, 1.28])
 
 
 def back_project(stored: np.ndarray) -> np.ndarray:
-    """(..., 3): the numbers in SBU's files to metres from the camera, with y up."""
+    """(..., 3): the numbers in SBU's files to metres from the camera, with y up.
+
+    >>> back_project(np.array([0.5, 0.0, 2.0]))
+    array([0.  , 0.96, 2.56])
+    """
     return (stored - _MIDDLE) * _METRES
 
 
 def project(points: np.ndarray) -> np.ndarray:
-    """(..., 3): the inverse of `back_project`."""
+    """(..., 3): the inverse of `back_project`.
+
+    >>> project(np.array([0, 0.96, 2.56]))
+    array([0.5, 0. , 2. ])
+    """
     return points / _METRES + _MIDDLE

@@ -15,7 +15,11 @@ _THOUSANDS = re.compile(r"\s*-?[1-9]\d{0,2}[,.]\d{3}\s*")
 
 
 def to_number(cell: str) -> float | None:
-    """A cell's value, with a decimal point or comma. NaN if it is empty, None if it is text."""
+    """A cell's value, with a decimal point or comma. NaN if it is empty, None if it is text.
+
+    >>> to_number("1,5"), to_number("N/A"), to_number("head")
+    (1.5, nan, None)
+    """
     if cell.strip().lower() in _MISSING:
         return math.nan
     try:
@@ -48,6 +52,7 @@ class Numbers:
         self.bare = False  # whether any number has no mark
 
     def append(self, line: int, cells: Sequence[str]) -> None:
+        """Add one row's cells, or refuse one that is not a number."""
         text = "\t".join(cells)
         for mark in ".,":
             if mark not in self.marks and mark in text:

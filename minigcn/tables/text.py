@@ -86,7 +86,11 @@ def tidy(text: str) -> str:
 
 
 def snake_case(name: str) -> str:
-    """A column's or a joint's name: "Left Hand", "left-hand" and "LeftHand" are all left_hand."""
+    """A column's or a joint's name, in one spelling.
+
+    >>> {snake_case(name) for name in ("Left Hand", "left-hand", "LeftHand")}
+    {'left_hand'}
+    """
     words = re.sub("(?<=[a-z])(?=[A-Z])", " ", tidy(name))
     return "_".join(re.findall(r"[^\W_]+", words.lower()))
 

@@ -43,7 +43,11 @@ class Columns:
 
 
 def joint_and_axis(cell: str) -> tuple[str, str] | None:
-    """("nose", "x") for "Nose X (mm)", and None for a name that is not a coordinate's."""
+    """What a column's name says, or None if it is not a coordinate's.
+
+    >>> joint_and_axis("Nose X (mm)"), joint_and_axis("y12"), joint_and_axis("label")
+    (('nose', 'x'), ('12', 'y'), None)
+    """
     name = snake_case(_UNIT.sub("", cell))
     if name in _AXES:  # the joint's name is in another column
         return "", name
@@ -116,5 +120,9 @@ def _find_fields(names: list[str], where: str) -> dict[str, int]:
 
 
 def natural_order(name: str) -> tuple[str, str]:
-    """Sorts joint_2 before joint_10."""
+    """A key for sorting names that hold numbers.
+
+    >>> sorted(["joint_10", "joint_2"], key=natural_order)
+    ['joint_2', 'joint_10']
+    """
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name), name

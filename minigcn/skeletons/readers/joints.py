@@ -23,7 +23,11 @@ ASSUMED = {
 
 
 def is_numbered(joints: Sequence[str]) -> bool:
-    """Whether the names only count up from 0 or 1, as in x1, x2 or landmark_0, landmark_1."""
+    """Whether the names only count up, from 0 or from 1.
+
+    >>> is_numbered(["landmark_0", "landmark_1"]), is_numbered(["2", "3"])
+    (True, False)
+    """
     found = [re.fullmatch(r"(\D*)(\d{1,9})", joint) for joint in joints]
     if len({match and match[1] for match in found}) != 1:
         return False

@@ -29,7 +29,31 @@ def make_pairs(
     correlation: float = 0.97,
     seed: int = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """X (samples, nodes, features) of standard normal noise, and y. In class c, pairs[c] agree."""
+    """Standard normal noise in which one pair of nodes agrees. Which pair it is gives the class.
+
+    Parameters
+    ----------
+    pairs : list of (int, int)
+        For each class, its two nodes.
+    samples : int, default 4000
+    nodes : int, default 30
+    features : int, default 6
+    correlation : float, default 0.97
+        Between the two nodes of a sample's own pair.
+    seed : int, default 0
+
+    Returns
+    -------
+    X : ndarray of shape (samples, nodes, features)
+    y : ndarray of shape (samples,)
+        The classes, which take turns.
+
+    Examples
+    --------
+    >>> X, y = make_pairs([(0, 1), (1, 2)], samples=4, nodes=3, correlation=1)
+    >>> y, (X[:, 0] == X[:, 1]).all(axis=1)
+    (array([0, 1, 0, 1]), array([ True, False,  True, False]))
+    """
     if not (all(0 <= i < nodes and 0 <= j < nodes and i != j for i, j in pairs) and len(pairs) > 1):
         raise InputError(f"expected two or more pairs of different nodes below {nodes}: {pairs}")
     if not -1 <= correlation <= 1:
@@ -43,7 +67,19 @@ def make_pairs(
 
 
 def make_linked_clips(seed: int = 0, clips: int = 3000) -> Dataset:
-    """Two people stand and fidget. In each class of `LINKS`, one joint of each fidgets alike."""
+    """Two people stand and fidget. In each class of `LINKS`, one joint of each fidgets alike.
+
+    Parameters
+    ----------
+    seed : int, default 0
+    clips : int, default 3000
+        Each has 4 frames of SBU's 30 joints. They are in five groups.
+
+    Examples
+    --------
+    >>> make_linked_clips(clips=20).classes
+    ['foot and knee', 'hand and hand', 'hand and head', 'head and elbow']
+    """
     pairs = [(SBU.joints.index(a), SBU.joints.index(b)) for a, b in LINKS.values()]
     X, y = make_pairs(pairs, clips, len(SBU.joints), 3 * FRAMES, seed=seed)
     scene = make_interactions(pairs=1, takes=1, noise=0)

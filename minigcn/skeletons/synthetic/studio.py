@@ -24,8 +24,26 @@ def make_interactions(
 ) -> Dataset:
     """Synthetic clips of SBU's eight classes, in camera space: y up and z away from the camera.
 
-    Each pair of people is one group, and acts each class `takes` times, exchanging roles.
-    `noise` scales the sensor's error; at 0, every bone keeps its length.
+    Parameters
+    ----------
+    seed : int, default 0
+    pairs : int, default 20
+        The pairs of people. Each is one group.
+    takes : int, default 2
+        How often each pair acts each class. They exchange roles between takes.
+    noise : float, default 1
+        Scales the sensor's error. At 0, every bone keeps its length.
+
+    Returns
+    -------
+    Dataset
+        8 × pairs × takes clips, each of (10 to 46 frames, 30 joints, 3), in five folds.
+
+    Examples
+    --------
+    >>> data = make_interactions(pairs=2)
+    >>> len(data.clips), data.clips[0].label, data.clips[0].frames.shape[1:]
+    (32, 'approaching', (30, 3))
     """
     if seed < 0 or pairs < 1 or takes < 1 or not 0 <= noise < np.inf:
         raise InputError(
