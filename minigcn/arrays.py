@@ -11,11 +11,55 @@ from minigcn.errors import InputError
 
 Array = Any  # a NumPy, CuPy or other array-API array; no static type covers them all
 
-_NAMESPACES: dict[type, Any] = {}  # a step asks 16 times, and remembering saves about 5% of it
+# NumPy follows the array API standard except in corners of these. array-api-compat's versions of
+# them take 0.1 s to import, so they are fetched only when one is used.
+_DIFFER = (
+    *("argsort", "ceil", "clip", "count_nonzero", "fft", "floor", "linalg", "nonzero", "sort"),
+    *("take_along_axis", "trunc", "unique_all", "unique_counts", "unique_inverse", "unique_values"),
+)
+
+
+class _NumPy:
+    """NumPy's functions, under the names and arguments of the array API standard.
+
+    A training step calls these a hundred times on small arrays. `np.sum` and its like spend longer
+    on finding out what they were given than on the work, so the commonest go straight to it.
+    """
+
+    def sum(self, x: Array, axis: Any = None, **more: Any) -> Array:
+        return np.add.reduce(x, axis, **more)
+
+    def max(self, x: Array, axis: Any = None, **more: Any) -> Array:
+        return np.maximum.reduce(x, axis, **more)
+
+    def reshape(self, x: Array, shape: Any, **more: Any) -> Array:
+        return x.reshape(shape, **more)
+
+    def permute_dims(self, x: Array, axes: Any) -> Array:
+        return x.transpose(axes)
+
+    def astype(self, x: Array, dtype: Any, *, copy: bool = True, device: Any = None) -> Array:
+        return x.astype(dtype, copy=copy)
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(array_namespace(np.empty(0)) if name in _DIFFER else np, name)
+        setattr(self, name, found)  # so the next use finds it at once
+        return found
+
+
+_NAMESPACES: dict[type, Any] = {np.ndarray: _NumPy()}
+_NAMESPACES |= dict.fromkeys((np.float32, np.float64), _NAMESPACES[np.ndarray])
 
 
 def namespace(x: Array) -> Any:
-    """The module whose functions work on `x`. By convention it is called `xp`."""
+    """The module whose functions work on `x`. By convention it is called `xp`.
+
+    Examples
+    --------
+    >>> x = np.ones((2, 3))
+    >>> namespace(x).sum(x, axis=0)
+    array([2., 2., 2.])
+    """
     if type(x) not in _NAMESPACES:
         _NAMESPACES[type(x)] = array_namespace(x)
     return _NAMESPACES[type(x)]

@@ -19,9 +19,9 @@ class Loss(Printable):
 
     def _use(self, targets: Array, known: Array, weights: Array | None) -> None:
         xp = namespace(targets)
-        if not xp.isdtype(targets.dtype, "real floating"):
+        if targets.dtype not in (xp.float32, xp.float64):
             targets = xp.astype(targets, xp.float32)
-        self.targets = xp.where(known, targets, xp.zeros_like(targets))
+        self.targets = xp.where(known, targets, 0.0)
         used = xp.astype(known if weights is None else known & (weights != 0), targets.dtype)
         if used.shape != known.shape:
             raise InputError(f"weights of shape {used.shape} do not fit targets of {targets.shape}")
@@ -63,7 +63,7 @@ class SoftmaxCrossEntropy(Loss):
             self.w = self.w * (class_weights @ self.targets)[..., None, :]
         # Σ_c t_c is 1 for an ordinary label. A sum that misses 1 only by rounding is taken as 1.
         total = xp.astype(total, self.w.dtype, copy=False)
-        self.total = xp.where(xp.abs(total - 1) > 1e-6, total, xp.ones_like(total))
+        self.total = xp.where(xp.abs(total - 1) > 1e-6, total, 1.0)
 
     def forward(self, logits: Array) -> tuple[Array, Array]:
         self._require_shape(logits, "logits")
