@@ -1,9 +1,14 @@
 """The parts of the site's builder. CI also builds the whole site, which checks every link."""
 
+import hashlib
 import importlib
+import io
 import json
 import re
 import runpy
+import subprocess
+import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -12,6 +17,7 @@ import minigcn
 
 ROOT = Path(__file__).parents[1]
 TUTORIALS = sorted((ROOT / "tutorials").glob("[0-9][0-9]_*.py"))
+EXERCISES = sorted(ROOT.glob("tutorials/exercises/exercise_*.py"))
 
 
 @pytest.fixture
@@ -43,7 +49,8 @@ def test_a_broken_link_or_a_remote_script_is_found(html, fault, website, tmp_pat
     assert [fault in line for line in website("links").faults(tmp_path)] == [True] * bool(fault)
 
 
-def test_pages_and_source_files_are_published_but_solutions_are_not(website, tmp_path):
+def test_pages_and_source_files_are_published_but_solutions_are_not(website, tmp_path, monkeypatch):
+    monkeypatch.setattr(website("api"), "pages", lambda link: {})  # this repository has no package
     links = "[`f`](../code/f.py) [all](../code) [x](../tutorials/solutions/s.py) [gone](gone.md)"
     files = {
         "README.md": "# Home\n",
@@ -59,6 +66,73 @@ def test_pages_and_source_files_are_published_but_solutions_are_not(website, tmp
         "[`f`](/source/code/f.py.md) [all](/source/code.md) x gone `[not](a link)` {math}`a_i`"
     ) in (out / "docs" / "new.md").read_text(encoding="utf-8")
     assert (out / "source" / "code" / "f.py.md").exists() and not list(out.rglob("s.py*"))
+
+
+def test_chapters_come_in_the_order_of_the_course_s_tables(website):
+    index = (
+        "See [9](pages/09.md).\n| [7](pages/07.md) |\n| [17](pages/17.md) |\n| [9](pages/09.md) |"
+    )
+    names = [f"tutorials/pages/{number}.md" for number in ("05", "07", "09", "17")]
+    ordered = website("sources").in_order_of(index, "tutorials", names)
+    assert [Path(name).stem for name in ordered] == ["07", "17", "09", "05"]
+
+
+@pytest.mark.parametrize("source", EXERCISES, ids=lambda path: path.stem)
+def test_an_exercise_s_page_has_an_editor_for_each_blank_and_loses_no_line(source, website):
+    practice, text = website("practice"), source.read_text(encoding="utf-8")
+    parts = practice.exercise_parts(text, source.name[9:11])
+    assert "".join(part.text for part in parts) == text
+    blanks = [p for p in parts if p.kind == "code" and "NotImplementedError" in p.text]
+    assert blanks and all(part.task for part in blanks)
+    assert practice.markdown(parts, {}).count("<textarea") == len(blanks)
+    assert "<textarea" not in practice.markdown(parts)
+
+
+def test_every_downloaded_exercise_holds_its_checks(website, tmp_path):
+    """One process runs them all, and forgets the checks of each before the next."""
+    for source in EXERCISES:
+        text = website("downloads").with_checks(ROOT, source.name[9:11], source.read_text("utf-8"))
+        write(tmp_path, {source.name: text})
+    script = (
+        "import pathlib, runpy, sys\n"
+        "for path in sorted(pathlib.Path().glob('*.py')):\n"
+        "    runpy.run_path(path.name)\n"
+        "    sys.path.pop(0)\n"
+        "    for name in [n for n in sys.modules if n.split('.')[0] == 'checks']:\n"
+        "        del sys.modules[name]\n"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    verdicts = re.findall(r"(?m)^(\S.{5}) \w+:", done.stdout.decode())
+    assert done.returncode == 0, done.stderr.decode()
+    assert set(verdicts) == {"to do "} and len(verdicts) > 2 * len(EXERCISES)
+
+
+def test_the_downloaded_code_has_the_assignment_s_checks_and_no_solution(website):
+    names = zipfile.ZipFile(io.BytesIO(website("downloads").code(ROOT))).namelist()
+    assert {"minigcn/setup.py", "minigcn/tutorials/assignment/check.py"} <= set(names)
+    assert [name for name in names if "solution" in name] == []
+
+
+def test_an_exercise_that_needs_a_library_which_the_page_lacks_says_so(website):
+    practice, text = website("practice"), EXERCISES[4].read_text(encoding="utf-8")
+    text = text.replace("    raise NotImplementedError", "    import scipy", 1)
+    parts = practice.exercise_parts(text, 5)
+    needs = website("live").needs(ROOT, [("05", parts)])["05"]
+    assert {name: lacks for name, lacks in needs.items() if lacks} == {"rows_backward": {"SciPy"}}
+    page = practice.markdown(parts, needs)
+    assert page.count("This exercise needs SciPy") == 1 and 'data-name="rows_backward"' not in page
+
+
+def test_a_download_with_another_hash_is_refused(website, tmp_path, monkeypatch):
+    live, command = website("live"), (sys.executable, "-c", "open('a.whl', 'w').write('real')")
+    monkeypatch.setenv("MINIGCN_CACHE", str(tmp_path))
+    monkeypatch.setitem(live.PINNED, "a.whl", ("0" * 64, command))
+    with pytest.raises(live.Unavailable, match="not the pinned"):
+        live.fetch("a.whl")
+    assert list(tmp_path.iterdir()) == []
+    write(tmp_path, {"a.whl": "damaged"})
+    monkeypatch.setitem(live.PINNED, "a.whl", (hashlib.sha256(b"real").hexdigest(), command))
+    assert live.fetch("a.whl").read_text() == "real"
 
 
 @pytest.mark.parametrize("source", TUTORIALS, ids=lambda path: path.stem)
@@ -85,10 +159,14 @@ def test_every_movable_figure_is_used_and_moves(website):
 
 
 def test_the_reference_has_every_public_class_and_function(website):
-    page = website("api").pages()["api/minigcn.rst"]
-    assert set(re.findall(r"auto(?:class|function):: (\w+)", page)) == {
-        name for name in minigcn.__all__ if callable(getattr(minigcn, name))
-    }
+    pages = website("api").pages()
+    for module in (minigcn, minigcn.nn, minigcn.graphs, minigcn.testing):
+        page = pages[f"api/{module.__name__}.rst"]
+        assert set(re.findall(r"auto(?:class|function):: (\w+)", page)) == {
+            member for member in module.__all__ if callable(getattr(module, member))
+        }
+    for name in ("Recipe", "Dataset", "Clip", "Layout", "Trainer"):
+        assert re.search(rf"autoclass:: (\S+\.)?{name}\n", "".join(pages.values()))
 
 
 def test_a_folder_that_is_not_the_site_is_left_alone(tmp_path, capsys):

@@ -5,10 +5,13 @@ import shutil
 from importlib.metadata import distribution
 from pathlib import Path
 
+from docutils import nodes
+from sphinx.addnodes import pending_xref
+
 import minigcn
 
 project, release = "minigcn", minigcn.__version__
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.mathjax"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.mathjax", "sphinx.ext.napoleon"]
 
 myst_enable_extensions = ["dollarmath"]
 myst_fence_as_directive = ["math"]
@@ -19,12 +22,16 @@ suppress_warnings = ["misc.highlighting_failure"]  # a language such as csv is s
 default_role = "code"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
+napoleon_google_docstring = napoleon_use_param = napoleon_use_rtype = False
+napoleon_custom_sections = [("Attributes", "params_style")]  # a list, as the parameters are
+autodoc_preserve_defaults = True
 toc_object_entries_show_parents = "hide"
 
 html_theme, html_title = "furo", "minigcn"
-html_static_path, html_css_files, html_js_files = ["static"], ["site.css"], ["movable.js"]
+html_static_path, html_css_files = ["static"], ["site.css"]
+html_js_files = ["movable.js", "site.js"]
 html_copy_source = html_show_copyright = False
-html_show_search_summary = False  # a page that is opened as a file may not fetch the others
+html_show_search_summary = False  # static/search.js does this, also where pages may not be fetched
 
 # MathJax comes from a package that pip installs. This build of it needs no fonts or other files.
 MATHJAX = "sphinx-mathjax-offline"
@@ -38,20 +45,60 @@ def copy_mathjax(app, error):
 
 
 def as_plain_text(app, what, name, thing, options, lines):
-    """Our docstrings are plain text, where |x| is a size and a block that is indented is code."""
-    result, in_block = [], False
+    """Apart from NumPy's sections and doctests, our docstrings are plain text.
+
+    So |x| is a size, and a block that is indented after an empty line is code.
+    """
+    result, in_block, in_doctest, margin = [], False, False, 0
     for before, line in zip(["", *lines], lines, strict=False):
-        if line.startswith("    ") and not before and not in_block:
-            result += ["::", ""]
+        indent = len(line) - len(line.lstrip())
+        in_block &= not line or indent > margin
+        if line.lstrip().startswith(">>>") and not in_doctest and not in_block:
+            result += [""] * bool(before.strip("- "))
+            in_doctest = True
+        in_doctest &= bool(line)
+        if indent > margin and not before and not in_block and not in_doctest:
+            result += [" " * margin + "::", ""]
             in_block = True
-        in_block &= line.startswith("    ") or not line
-        if not in_block:  # escape the marks of reStructuredText, except between backticks
-            line = re.sub(r"`[^`]*`|([|*_\\])", lambda m: "\\" + m[1] if m[1] else m[0], line)
-            line = re.sub(r"(`[^`]*`)(\w?)", lambda m: m[1] + (m[2] and "\\ " + m[2]), line)
+        if line and not in_block and not in_doctest:
+            margin = indent
+            line = re.sub(r"``.+?``|`[^`]*`|(^\*\*?\w+(?= :|$))|([|*\\]|_\b)", escaped, line)
+            line = re.sub(r"(`+[^`]+`+)(\w?)", lambda m: m[1] + (m[2] and "\\ " + m[2]), line)
         result.append(line)
     lines[:] = result
 
 
+def escaped(match):
+    """A mark of reStructuredText as plain text. Code, and the name **settings, stay as they are."""
+    return "\\" + match[2] if match[2] else match[0]
+
+
+def unlink_shapes(app, tree):
+    """In a type such as (samples, classes), `classes` is a size, and no attribute of that name."""
+    for node in list(tree.findall(pending_xref)):
+        if node.get("refdomain") == "py":
+            node.replace_self(node.children)
+
+
+def real_dashes(app, tree):
+    """Napoleon writes -- after a parameter's type, and leaves it to smartquotes, which is off."""
+    for body in tree.findall(nodes.field_body):
+        for text in list(body.findall(nodes.Text)):
+            if text.startswith((" -- ", ") -- ")):
+                text.parent.replace(text, nodes.Text(text.replace("--", "–", 1)))
+
+
+def add_scripts(app, name, template, context, tree):
+    if name == "search":
+        app.add_js_file("texts.js")
+        app.add_js_file("search.js")
+    if 'id="live-parts"' in context.get("body", ""):
+        app.add_js_file("live.js")
+
+
 def setup(app):
     app.connect("build-finished", copy_mathjax)
-    app.connect("autodoc-process-docstring", as_plain_text)
+    app.connect("doctree-read", unlink_shapes)
+    app.connect("doctree-read", real_dashes)
+    app.connect("html-page-context", add_scripts)
+    app.connect("autodoc-process-docstring", as_plain_text, priority=100)  # before NumPy's sections

@@ -27,6 +27,15 @@ def convert(source):
     text = source.read_text(encoding="utf-8").replace("from course import show\n", "")
     notebook = jupytext.reads(SHOW + text, fmt="py:percent")
     notebook.cells.insert(0, notebook.cells.pop(2))  # the title comes first
+    return finished(notebook)
+
+
+def exercise(text):
+    """The .ipynb text for the text of a file of exercises."""
+    return finished(jupytext.reads(text, fmt="py:percent"))
+
+
+def finished(notebook):
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"
         if cell.cell_type == "markdown":  # the files that it links to are not beside it
