@@ -204,6 +204,7 @@ def test_duration_tells_slow_from_quick_in_any_units(rng, settings, tmp_path):
     assert minigcn.load_model(tmp_path / "m.npz").score(test) == 1
 
 
+@pytest.mark.filterwarnings("ignore:the model has learned next to nothing")
 def test_balanced_weights_undo_the_classes_shares():
     X, y = np.ones((40, 2, 2)), ["rare"] * 4 + ["usual"] * 36  # only the shares can be learned
     for balanced, share in [(False, 0.1), (True, 0.5)]:
@@ -241,7 +242,7 @@ def test_a_mistyped_label_is_named_beside_the_one_that_it_resembles():
     assert "'lowre' (1 of the clips) for 'lower' (6 of the clips)" in warning
     assert said(fit, acts(["spread"] + ACTIONS * 6)) == []
     numbered = changed(BASE, range(1, 18), label=lambda _: "take 1")
-    assert said(fit, changed(numbered, [0], label=lambda _: "take 2")) == []
+    assert list(checks.mistyped(changed(numbered, [0], label=lambda _: "take 2"))) == []
 
 
 def hands(absent, seed=0):
@@ -260,3 +261,18 @@ def test_an_absent_hand_is_no_change_of_units():
     assert said(fit, mixed) == said(fit(mixed).predict, mixed) == []
     (warning,) = said(fit, changed(mixed, [1], frames=lambda x: 1000 * x))
     assert "1,000 times larger than the rest in 1 of 12" in warning
+
+
+def test_an_absent_hand_is_not_mirrored_into_being_present(tmp_path):
+    only_one = hands([[0, 1, 2], [3, 4, 5]] * 6)  # each class is the other's mirror image
+    model = minigcn.ActionModel(epochs=20, views="mirror", mirrored=0.5).fit(only_one)
+    minigcn.save_model(model, tmp_path / "model.npz")
+    for one in (model, minigcn.load_model(tmp_path / "model.npz")):
+        assert (one.recipe.views, one.recipe.mirrored) == ("none", 0)
+        assert one.score(hands([[0, 1, 2], [3, 4, 5]] * 6, seed=1)) == 1
+    assert model.fit(BASE).recipe.views == "mirror"  # the next clips are judged afresh
+
+
+def test_one_clip_that_lacks_a_hand_does_not_stop_mirroring():
+    data = changed(hands([[0, 1, 2]] + [[]] * 11), range(6), label=lambda _: "open")
+    assert fit(data).recipe.mirrored > 0

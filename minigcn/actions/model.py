@@ -11,19 +11,19 @@ import numpy as np
 from minigcn.actions.novelty import Familiar, learn_familiar
 from minigcn.actions.packing import pack, unpack
 from minigcn.actions.segments import Span, Timeline, timeline_of, window_for
-from minigcn.errors import InputError, some
+from minigcn.errors import InputError
 from minigcn.models.classifier import GCNClassifier
 from minigcn.models.core import OF_FEATURES, parameters
 from minigcn.models.estimator import About, Stored, not_fitted
 from minigcn.models.recipes import Recipe, make_recipe
 from minigcn.settings import documented
 from minigcn.skeletons import checks
-from minigcn.skeletons.clips import Dataset, require_labels
+from minigcn.skeletons.clips import Dataset
 from minigcn.skeletons.descriptors import affordable_copies, describe, template_for
 from minigcn.skeletons.gaps import for_windows
 from minigcn.skeletons.layouts import Layout
 from minigcn.skeletons.missing import with_origins
-from minigcn.skeletons.profile import Profile, profile_of
+from minigcn.skeletons.profile import Profile
 from minigcn.skeletons.readers import match_joints
 from minigcn.skeletons.tracking import untangle
 from minigcn.skeletons.windows import cut
@@ -61,7 +61,7 @@ class ActionModel:
     dimensions: int
     template: np.ndarray | None  # the pose that `procrustes` turns every clip onto
     profile: Profile | None = None
-    familiar: Familiar | None = None  # absent from files of version 1
+    familiar: Familiar | None = None  # None if it was saved without examples, or by version 1
 
     def __init__(self, *, recipe: str | Recipe = "default", **settings: Any) -> None:
         features = {name: settings.pop(name, None) for name in OF_FEATURES}
@@ -71,6 +71,7 @@ class ActionModel:
 
     @property
     def classes(self) -> list[str]:
+        """The labels that it was trained on, sorted."""
         return self.classifier.classes_.tolist()
 
     @property
@@ -80,70 +81,191 @@ class ActionModel:
 
     @property
     def window(self) -> int:
+        """The frames that it sees at once, or 0 if it sees whole clips."""
         return self.recipe.window
 
     def fit(self, data: Dataset) -> ActionModel:
-        """Train on every clip of `data`, in every view."""
-        classifier, recipe = self.classifier, self.classifier.recipe
-        data = _mended(data, recipe.window)
-        _require_labels(data, recipe.window, "training")
-        checks.warn(checks.on_training(data, recipe))
-        profile = profile_of(data, recipe.window)
-        data = cut(data, recipe.window) if recipe.window else data
+        """Train on every clip. A clip goes one way: it is mended, checked, described and learned.
+
+        Parameters
+        ----------
+        data : Dataset
+            With a label on every clip or, if the model has a window, on every row.
+
+        Examples
+        --------
+        >>> ActionModel(epochs=5).fit(minigcn.make_interactions(pairs=1)).classes[:2]
+        ['approaching', 'departing']
+        """
+        classifier, window = self.classifier, self.classifier.recipe.window
+
+        # 1. Mend what the tracker got wrong. With a window, the windows are the clips to learn.
+        recordings = _mended(data, window)
+        data = cut(recordings, window) if window else recordings
+
+        # 2. Check the recordings, and note what they are like, for checking new ones later.
+        recipe, profile = checks.examine(recordings, classifier.recipe)
+
+        # 3. Make features, of shape (1 + jittered copies, clips, views, nodes, …).
         copies = min(affordable_copies(data, recipe), recipe.epochs - 1)
         template, rng = template_for(data, recipe), np.random.default_rng([classifier.seed, 1])
         features = describe(data, recipe, copies, rng, template, profile.usual_length)
         labels = [str(clip.label) for clip in data.clips]
+        familiar = learn_familiar(features[0], labels, [c.group or c.name for c in data.clips])
+
+        # 4. Fit the classifier, for which each view of a clip is a sample.
         X, *variants = features.reshape(1 + copies, -1, *features.shape[3:])
         bones = data.layout.adjacency() if data.layout.bones else None
         classifier.adjacency = bones if self.adjacency is None else self.adjacency
         classifier.fit(X, np.repeat(labels, features.shape[2]), variants)
+
+        classifier.recipe_ = recipe  # step 2 may have changed the views
         self.layout, self.dimensions = data.layout, data.clips[0].frames.shape[-1]
-        groups = [clip.group or clip.name for clip in data.clips]
-        self.template, self.profile = template, profile
-        self.familiar = learn_familiar(features[0], labels, groups)
+        self.template, self.profile, self.familiar = template, profile, familiar
         return self
 
     def features(self, data: Dataset) -> np.ndarray:
-        """(clips, views, nodes, …): what the classifier is given. Joints are matched by name."""
+        """What the classifier is given for each clip.
+
+        Parameters
+        ----------
+        data : Dataset
+            Its joints are matched with the model's by name, here and in every other method.
+
+        Returns
+        -------
+        ndarray of shape (clips, views, nodes, features)
+            For the deep network, it has one more axis, of frames.
+
+        Examples
+        --------
+        >>> data = minigcn.make_interactions(pairs=1)
+        >>> ActionModel(epochs=5).fit(data).features(data).shape
+        (16, 2, 30, 21)
+        """
         data = self._matched(data)
         doubts, X = list(self.doubts(data, whole=True)), self.describe(data)
-        if self.familiar and not doubts:  # a doubt that names its cause says more
+        if self.familiar and not doubts:  # the other doubts would already explain a strange clip
             doubts += checks.on_novelty(data, self.familiar.novelty(X))
         checks.warn(doubts)
         return X
 
     def predict_proba(self, data: Dataset) -> np.ndarray:
-        """(clips, classes), in the order of `classes`."""
+        """The probability of each class for each clip.
+
+        Parameters
+        ----------
+        data : Dataset
+            It needs no labels.
+
+        Returns
+        -------
+        ndarray of shape (clips, classes)
+            In the order of `classes`.
+
+        Examples
+        --------
+        >>> data = minigcn.make_interactions(pairs=1)
+        >>> ActionModel(epochs=5).fit(data).predict_proba(data).shape
+        (16, 8)
+        """
         return self.classify(self.features(data))
 
     def predict(self, data: Dataset) -> list[str]:
-        """The most probable label of each clip."""
+        """The most probable label of each clip.
+
+        Parameters
+        ----------
+        data : Dataset
+            It needs no labels.
+
+        Examples
+        --------
+        >>> data = minigcn.make_interactions(pairs=1)
+        >>> ActionModel(epochs=20).fit(data).predict(data)[:2]
+        ['approaching', 'approaching']
+        """
         best, classes = self.predict_proba(data).argmax(axis=1), self.classes
         return [classes[i] for i in best]
 
     def novelty(self, data: Dataset) -> np.ndarray:
-        """(clips,): the distance to the nearest training clip. Over 1 is unusually far."""
+        """How far each clip is from the nearest training clip. Over 1 is unusually far.
+
+        Parameters
+        ----------
+        data : Dataset
+
+        Returns
+        -------
+        ndarray of shape (clips,)
+
+        Examples
+        --------
+        >>> data = minigcn.make_interactions(pairs=1)
+        >>> ActionModel(epochs=5).fit(data).novelty(data)[:3].round(2)
+        array([0., 0., 0.])
+        """
         X = self.describe(self._matched(data))
         if self.familiar is None:
             raise InputError("this model's file keeps no training examples, which novelty needs")
         return self.familiar.novelty(X)
 
     def segment(self, data: Dataset, window: int | None = None) -> list[Span]:
-        """Each recording as labelled spans. `window` defaults to what the model was trained on."""
+        """Turn long recordings into labelled spans.
+
+        Parameters
+        ----------
+        data : Dataset
+        window : int, optional
+            The frames to see at once. The default is what the model was trained on.
+
+        Returns
+        -------
+        list of Span
+            Each has the recording's name as `clip`, and a `start`, an `end` and a `label`.
+
+        Examples
+        --------
+        >>> labels = ["down"] * 20 + ["up"] * 20
+        >>> poses = [[[0, 1.7], [0.3, 1.8 if label == "up" else 1]] for label in labels]
+        >>> data = minigcn.from_arrays([poses], [labels])
+        >>> ActionModel(window=3, epochs=20).fit(data).segment(data)[1]
+        Span(clip='clips[0]', start=20, end=40, label='up')
+        """
         return [span for timeline in self.timelines(data, window) for span in timeline.spans]
 
     def timelines(self, data: Dataset, window: int | None = None) -> list[Timeline]:
-        """`segment`, with a label and the probabilities for every frame too."""
+        """`segment`, with a label and the probabilities for every frame too.
+
+        Parameters
+        ----------
+        data, window
+            As in `segment`.
+
+        Returns
+        -------
+        list of Timeline
+            One for each recording, with its `spans`, `labels` and `probabilities`.
+
+        Examples
+        --------
+        >>> data = minigcn.make_interactions(pairs=1)
+        >>> first = ActionModel(epochs=5).fit(data).timelines(data)[0]
+        >>> first.probabilities.shape == (len(data.clips[0].frames), 8)
+        True
+        """
         window = window_for(self, window)
         data = self._matched(data, window)
         checks.warn(self.doubts(data))
         return [timeline_of(self, clip, window) for clip in data.clips]
 
     def outcomes(self, data: Dataset) -> tuple[list[str], np.ndarray]:
-        """The true labels, and the probabilities: of clips, or 0 and 1 for segmented frames."""
+        """The true labels, and the probabilities (samples, classes), from which scores are made.
+
+        A sample is a clip. With a window it is a frame, whose row has a 1 for its span's label.
+        """
         self.require_trained()
-        _require_labels(for_windows(data, self.window), self.window, "scoring")
+        checks.require_labels_for(for_windows(data, self.window), self.window, "scoring")
         checks.warn(checks.on_labels(data, self.classes))
         if not self.window:
             return [str(clip.label) for clip in data.clips], self.predict_proba(data)
@@ -153,7 +275,19 @@ class ActionModel:
         return truth, (said[:, None] == self.classifier.classes_).astype(float)
 
     def score(self, data: Dataset) -> float:
-        """The fraction of clips labelled correctly, or of frames if the model has a window."""
+        """The fraction of clips labelled correctly, or of frames if the model has a window.
+
+        Parameters
+        ----------
+        data : Dataset
+            With labels.
+
+        Examples
+        --------
+        >>> train, test = minigcn.split(minigcn.make_interactions(pairs=5), fold=5)
+        >>> ActionModel(epochs=10).fit(train).score(test) > 0.7
+        True
+        """
         truth, p = self.outcomes(data)
         return float(np.mean(self.classifier.classes_[p.argmax(axis=1)] == truth))
 
@@ -172,6 +306,7 @@ class ActionModel:
         return softmax(log_p.reshape(*X.shape[:2], -1).mean(axis=1, dtype=float), axis=1)[0]
 
     def require_trained(self) -> None:
+        """Raise an `InputError` if `fit` has not been called."""
         if not hasattr(self, "layout"):
             raise not_fitted("this model is not trained yet: call fit(data) first")
 
@@ -200,15 +335,6 @@ class ActionModel:
 
     def __repr__(self) -> str:
         return f"ActionModel({self.classifier._arguments()})"
-
-
-def _require_labels(data: Dataset, window: int, purpose: str) -> None:
-    if not window and (names := [clip.name for clip in data.clips if clip.row_labels]):
-        raise InputError(
-            f"{data.name}: the label changes within {some(names, 5)}. For a label on every "
-            "row, train with --window N (in Python, ActionModel(window=N))"
-        )
-    require_labels(data, purpose)
 
 
 def _mended(data: Dataset, window: int) -> Dataset:

@@ -11,6 +11,7 @@ import numpy as np
 
 from minigcn.actions.model import ActionModel
 from minigcn.arrays import to_device
+from minigcn.cli.tables import count
 from minigcn.constraints.names import CONSTRAINTS
 from minigcn.errors import InputError
 from minigcn.experiments.folds import fold_numbers
@@ -165,8 +166,8 @@ def dataset(args: argparse.Namespace) -> Dataset:
         data = make_linked_clips() if args.recipe == "readable" else make_interactions()
     else:
         data = read(args, args.data, bones=args.bones)
-    counts = len(data.clips), len(data.classes), len(data.layout.joints)
-    note("{}: {} clips, {} classes, {} joints".format(data.name, *counts))
+    clips, joints = count(len(data.clips), "clip"), count(len(data.layout.joints), "joint")
+    note(f"{data.name}: {clips}, {len(data.classes)} classes, {joints}")
     return _noted(data, args.window)
 
 

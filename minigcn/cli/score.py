@@ -1,16 +1,25 @@
 """Measure a saved model's accuracy on labelled clips: in all, by class and by recording."""
 
 import argparse
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from minigcn.actions.model import ActionModel
+from minigcn.actions.novelty import SAME
 from minigcn.cli import options
 from minigcn.cli.tables import accuracy_text, columns, percent
 from minigcn.experiments import scores
 from minigcn.experiments.sweep import result_on
 from minigcn.files import writable_folder
+from minigcn.skeletons import checks
+from minigcn.skeletons.checks.naming import named
+from minigcn.skeletons.clips import Dataset
+from minigcn.skeletons.windows import cut
 
 MOST_COLUMNS = 30  # classes in a confusion matrix that still fits a terminal
 
@@ -26,6 +35,7 @@ def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
     data = options.clips_for(model, args)
     classes = sorted({*model.classes, *data.classes})
     result = result_on(data, model, classes)
+    checks.warn(_trained_on(model, data))
     counts = scores.confusion([result])
     sizes = [len(clip.frames) if model.window else 1 for clip in data.clips]
     correct = np.split(result.correct, np.cumsum(sizes)[:-1])
@@ -47,3 +57,18 @@ def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
         each = [(name, f"{x.sum()}/{len(x)}", percent(x.mean())) for name, x in recordings.items()]
         text += f"\n\n{columns([('recording', 'frames', 'accuracy'), *each])}"
     return report, text
+
+
+def _trained_on(model: ActionModel, data: Dataset) -> Iterator[str]:
+    """A saved model has no clips to compare with, but it recognises the examples that it kept."""
+    if model.familiar is None:
+        return
+    # A window has its recording's group. Making that the name tells where each window came from.
+    data = replace(data, clips=tuple(replace(clip, group=clip.name) for clip in data.clips))
+    samples = cut(data, model.window) if model.window else data
+    known = {clip.group for clip in compress(samples.clips, model.novelty(samples) < SAME)}
+    if known:
+        yield (
+            f"The model was trained on {named(data, (clip.name in known for clip in data.clips))}, "
+            "in whole or in part. That flatters the score. Test on clips that it has not seen."
+        )

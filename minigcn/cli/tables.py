@@ -17,6 +17,10 @@ def percent(fraction: float) -> str:
     return f"{100 * fraction:.1f}%"
 
 
+def count(n: int, noun: str) -> str:
+    return f"{n} {noun}{'s' * (n != 1)}"
+
+
 def mean_and_spread(mean: float | None, std: float | None, failed: int) -> str:
     """An accuracy over seeds, in percent, with the number of seeds that diverged."""
     if mean is None or std is None:

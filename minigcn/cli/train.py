@@ -10,7 +10,7 @@ import numpy as np
 
 from minigcn.actions.model import ActionModel
 from minigcn.cli import options
-from minigcn.cli.tables import accuracy_text, model_name
+from minigcn.cli.tables import accuracy_text, count, model_name
 from minigcn.errors import InputError
 from minigcn.experiments import scores
 from minigcn.experiments.folds import split_unchecked
@@ -36,6 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     which.add_argument("--all", action="store_true", help="train on every clip, and test on none")
     parser.add_argument("--out", type=Path, metavar="DIR", help="write model.npz and figures here")
     parser.add_argument("--overwrite", action="store_true", help="replace a model that is in DIR")
+    parser.add_argument("--no-examples", action="store_true",
+        help="save the model without the features of its training clips, for sharing")  # fmt: skip
 
 
 def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
@@ -69,8 +71,10 @@ def _train(args: argparse.Namespace, recipe: Recipe) -> tuple[dict[str, Any], st
         "fold": fold or None,
         "seed": args.seed,
         "constraints": scores.constraint_report(model.classifier),
-        "recipe": asdict(recipe),
+        "recipe": asdict(model.recipe),
     }
+    if (model.recipe.views, model.recipe.mirrored) != (recipe.views, recipe.mirrored):
+        options.note("Some clips lack a hand, a side or a person, so none was swapped or mirrored.")
     if report["constraints"].get("overlapping_edges", 0) > MANY_OVERLAPS:
         options.note(
             f"Many edges overlap. They separate only where one of the {recipe.K} matrices clearly "
@@ -79,7 +83,7 @@ def _train(args: argparse.Namespace, recipe: Recipe) -> tuple[dict[str, Any], st
             "smaller -K."
         )
     if args.out:
-        save_model(model, args.out / "model.npz", args.overwrite)
+        save_model(model, args.out / "model.npz", args.overwrite, examples=not args.no_examples)
         try:
             _draw(model, data, report, args.out)
         except (OSError, ValueError, RuntimeError) as error:
@@ -93,7 +97,9 @@ def _train(args: argparse.Namespace, recipe: Recipe) -> tuple[dict[str, Any], st
 
 
 def _text(report: dict[str, Any], name: str, where: str) -> str:
-    lines = [f"{name}: trained on {report['n_train']} clips, final loss {report['loss']:.3f}"]
+    lines = [
+        f"{name}: trained on {count(report['n_train'], 'clip')}, final loss {report['loss']:.3f}"
+    ]
     if report["n_test"]:
         lines.append(accuracy_text(report, where, report["recipe"]["window"]))
     held = [

@@ -19,7 +19,6 @@ from minigcn.models.recipes import Recipe
 from minigcn.progress import counted
 from minigcn.skeletons import checks
 from minigcn.skeletons.clips import Dataset
-from minigcn.skeletons.profile import profile_of
 from minigcn.skeletons.readers import match_joints
 
 
@@ -242,9 +241,8 @@ def _report_failures(results: dict[Run, Result]) -> None:
 
 def _check(data: Dataset, recipe: Recipe, test: Dataset | None) -> None:
     """Give the doubts about the whole set once, in place of every run's about its part."""
-    checks.warn(checks.on_training(data, recipe))
+    recipe, profile = checks.examine(data, recipe)
     if test:
-        profile = profile_of(data, recipe.window)
         checks.warn(checks.on_prediction(test, recipe, profile, whole=not recipe.window))
         checks.warn(checks.on_labels(test, data.classes))
 

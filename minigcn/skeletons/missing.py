@@ -38,21 +38,6 @@ def origins(dataset: Dataset) -> np.ndarray:
     return zero & (zero.sum() == 1 or zero.sum() == 2 and zero.mean() < 0.5)
 
 
-def lacks_a_part(dataset: Dataset) -> np.ndarray:
-    """(clips,): True where a clip never shows half or more of one side, or of one person.
-
-    Such a part is absent, as the second hand is from a sign that is made with one.
-    """
-    layout, lacking = dataset.layout, np.zeros(len(dataset.clips), dtype=bool)
-    sides = [[j for j, name in enumerate(layout.joints) if s in name] for s in ("left", "right")]
-    parts = (sides if layout.mirrored() else []) + (layout.people() if layout.swapped() else [])
-    for i, clip in enumerate(dataset.clips):
-        if clip.seen is not None:
-            never = np.asarray(~clip.seen.any(axis=0))
-            lacking[i] = any(never[part].sum() >= max(2, len(part) / 2) for part in parts)
-    return lacking
-
-
 def with_origins(dataset: Dataset, origin: np.ndarray) -> Dataset:
     """Put the joints that a model knows as its `origin` (joints,) at zero, wherever unseen."""
     clips = []

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from minigcn.skeletons.clips import Dataset
-from minigcn.skeletons.missing import origins
 
 
 @dataclass(frozen=True)
 class Profile:
+    """A summary of the training clips. `profile_of` makes one, and a saved model keeps it."""
+
     sizes: tuple[float, float, float]  # of the bodies: the least, the median and the greatest
     usual_length: int  # in frames
     longest: int
@@ -19,18 +20,20 @@ class Profile:
 
 
 def profile_of(data: Dataset, window: int = 0) -> Profile:
+    """The profile of these clips. With a `window`, that is their length."""
     poses, sizes = postures(data)
     heights = poses[..., 1].mean(axis=0)
     lengths = [window or len(clip.frames) for clip in data.clips]
     least, usual, most = np.quantile(sizes, [0, 0.5, 1]).tolist()
     lowest, typical = np.quantile(uprightness(poses, heights), [0, 0.5]).tolist()
+    at_zero = ~np.any([clip.frames.any(axis=(0, 2)) for clip in data.clips], axis=0)
     return Profile(
         (least, usual, most),
         round(np.median(lengths)),
         max(lengths),
         tuple(heights.tolist()),
         (lowest, typical),
-        tuple(origins(data).tolist()),
+        tuple(at_zero.tolist()),
     )
 
 
@@ -55,3 +58,18 @@ def uprightness(poses: np.ndarray, heights: np.ndarray) -> np.ndarray:
     """(clips,): 1 if the joints that are usually high are high, 0 on its side, −1 upside down."""
     up = heights @ poses  # (clips, d): the direction in which those joints lie
     return up[:, 1] / np.maximum(np.linalg.norm(up, axis=1), 1e-12)
+
+
+def lacks_a_part(dataset: Dataset) -> np.ndarray:
+    """(clips,): True where a clip never shows half or more of one side, or of one person.
+
+    Such a part is absent, as the second hand is from a sign that is made with one.
+    """
+    layout, lacking = dataset.layout, np.zeros(len(dataset.clips), dtype=bool)
+    sides = [[j for j, name in enumerate(layout.joints) if s in name] for s in ("left", "right")]
+    parts = (sides if layout.mirrored() else []) + (layout.people() if layout.swapped() else [])
+    for i, clip in enumerate(dataset.clips):
+        if clip.seen is not None:
+            never = np.asarray(~clip.seen.any(axis=0))
+            lacking[i] = any(never[part].sum() >= max(2, len(part) / 2) for part in parts)
+    return lacking

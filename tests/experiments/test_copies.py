@@ -55,3 +55,27 @@ def test_repeats_by_one_person_on_one_spot_are_not_copies(recordings, name):
     data = minigcn.read_dataset(recordings / name / "train.npz")
     alone = np.arange(1, len(data.clips) + 1)
     assert list(checks.on_folds(data, alone, set(alone))) == []
+
+
+@pytest.mark.parametrize("window", [0, 4])
+def test_score_names_the_clips_that_a_saved_model_was_trained_on(tmp_path, capsys, run, window):
+    path = write_table(tmp_path / "clips.csv", BASE)
+    new = write_table(tmp_path / "new.csv", acts(ACTIONS * 2, seed=5))
+    train = ["train", path, "--epochs", 8, "--window", window, "--out"]
+    n_train = run(*train, tmp_path / "run")["n_train"]
+    for data, warned in ((path, True), (new, False)):
+        assert main(["score", str(tmp_path / "run"), str(data)]) == 0
+        errors = capsys.readouterr().err
+        assert ("trained on" in errors, f"on {n_train} of 18 clips" in errors) == (warned, warned)
+
+
+def test_a_model_for_sharing_has_no_examples_and_predicts_alike(tmp_path, run):
+    path, answers = write_table(tmp_path / "clips.csv", BASE), []
+    for name, flags in (("whole", []), ("shared", ["--no-examples"])):
+        run("train", path, "--epochs", 8, "--out", tmp_path / name, *flags)
+        with np.load(tmp_path / name / "model.npz") as file:
+            assert ("familiar" in file) == (not flags)
+        answers.append([one["probabilities"] for one in run("predict", tmp_path / name, path)])
+    assert answers[0] == answers[1]
+    assert run("score", tmp_path / "shared", path)["n_test"] == 18
+    assert run("segment", tmp_path / "shared", path)

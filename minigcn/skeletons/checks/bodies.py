@@ -8,23 +8,23 @@ import numpy as np
 from minigcn.settings import FeatureSettings
 from minigcn.skeletons.checks.naming import named
 from minigcn.skeletons.clips import Dataset
-from minigcn.skeletons.missing import lacks_a_part
-from minigcn.skeletons.profile import Profile, postures, uprightness
+from minigcn.skeletons.profile import Profile, lacks_a_part, postures, uprightness
 
-SIZE_GAP = 2.0  # no body is this much larger than the next largest in a set
-SIZE_MARGIN = 1.6  # nor this far outside the range of the training set's
+SIZE_GAP = 2.0  # a body that is this many times the size of the next smaller one is in other units
+SIZE_MARGIN = 1.6  # so is a new one that is outside the training sizes by this factor
 _UP = "Say which axis points up, as in --up=z or --up=-y (in Python, up=)."
 
 
 def on_bodies(data: Dataset, settings: FeatureSettings, profile: Profile | None) -> Iterator[str]:
     """Compare the clips with the `profile` of the training clips or, with none, with each other."""
     poses, sizes = postures(data)
-    # One hand is smaller than two, and stands another way. NaN fails every comparison below.
+    # A clip that lacks a part cannot be compared with whole bodies, as one hand is smaller than
+    # two. Its pose and size become NaN, which makes every comparison below false.
     partial = lacks_a_part(data)
-    if partial.all() and profile is None:  # then they can be compared after all
+    if partial.all() and profile is None:  # clips that all lack a part compare with each other
         partial[:] = False
     poses[partial] = np.nan
-    if settings.normalisation == "face-off":  # the others remove the units
+    if settings.normalisation == "face-off":  # the other normalisations remove the units
         sizes[partial & (sizes < (profile.sizes[2] if profile else np.inf))] = np.nan
         yield from _other_units(data, sizes, profile) if profile else _mixed_units(data, sizes)
     if _needs_vertical(settings) and profile:

@@ -5,12 +5,22 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
-from minigcn.errors import brief, some
+from minigcn.errors import InputError, brief, some
 from minigcn.settings import FeatureSettings
 from minigcn.skeletons.checks.naming import named
-from minigcn.skeletons.clips import Dataset
+from minigcn.skeletons.clips import Dataset, require_labels
 
 RARE = 5  # a mistyped label is at least this many times rarer than the one that was meant
+
+
+def require_labels_for(data: Dataset, window: int, purpose: str) -> None:
+    """`require_labels`, for a model with this window. Without one, a clip has just one label."""
+    if not window and (names := [clip.name for clip in data.clips if clip.row_labels]):
+        raise InputError(
+            f"{data.name}: the label changes within {some(names, 5)}. For a label on every "
+            "row, train with --window N (in Python, ActionModel(window=N))"
+        )
+    require_labels(data, purpose)
 
 
 def on_labels(test: Dataset, known: Sequence[str]) -> Iterator[str]:
