@@ -204,11 +204,12 @@ def test_duration_tells_slow_from_quick_in_any_units(rng, settings, tmp_path):
     assert minigcn.load_model(tmp_path / "m.npz").score(test) == 1
 
 
-@pytest.mark.filterwarnings("ignore:the model has learned next to nothing")
 def test_balanced_weights_undo_the_classes_shares():
     X, y = np.ones((40, 2, 2)), ["rare"] * 4 + ["usual"] * 36  # only the shares can be learned
     for balanced, share in [(False, 0.1), (True, 0.5)]:
-        model = minigcn.GCNClassifier(operator="linear", balanced=balanced, rate=0.1).fit(X, y)
+        model = minigcn.GCNClassifier(operator="linear", balanced=balanced, rate=0.1)
+        with pytest.warns(DataWarning, match="next to nothing"):
+            model.fit(X, y)
         assert model.predict_proba(X)[0, 0] == pytest.approx(share, abs=0.01)
 
 
@@ -248,7 +249,7 @@ def test_a_mistyped_label_is_named_beside_the_one_that_it_resembles():
 def hands(absent, seed=0):
     """Synthetic clips of two hands far apart. `absent` gives each clip's joints that are zero."""
     rng, hand = np.random.default_rng(seed), np.array([[0, 0], [0.02, 0.1], [-0.03, 0.1]])
-    clips = np.concatenate([hand + [0.2, 0.5], hand + [0.8, 0.5]])
+    clips = np.concatenate([hand + [0.2, 0.5], hand * [-1, 1] + [0.8, 0.5]])
     clips = clips + rng.normal(0, 0.005, (len(absent), 6, 6, 2))
     for clip, joints in zip(clips, absent, strict=True):
         clip[:, joints] = 0
