@@ -10,6 +10,7 @@ from minigcn.experiments.folds import split
 from minigcn.gradcheck import check_gradients
 from minigcn.graphs import Graph, read_graphs
 from minigcn.models.classifier import GCNClassifier
+from minigcn.models.connect import GraphLearner
 from minigcn.models.edges import GraphClassifier, LinkPredictor, NodeClassifier
 from minigcn.models.networks import register_network
 from minigcn.models.operators import register_operator
@@ -29,6 +30,7 @@ __all__ = [
     "GCNRegressor",
     "Graph",
     "GraphClassifier",
+    "GraphLearner",
     "InputError",
     "LinkPredictor",
     "NodeClassifier",

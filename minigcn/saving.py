@@ -14,6 +14,7 @@ from minigcn.actions.model import ActionModel
 from minigcn.errors import InputError
 from minigcn.files import written
 from minigcn.models.classifier import GCNClassifier
+from minigcn.models.connect import GraphLearner
 from minigcn.models.edges import GraphClassifier, LinkPredictor, NodeClassifier
 from minigcn.models.regressor import GCNRegressor
 
@@ -26,6 +27,7 @@ KINDS: dict[str, Any] = {
     "GCNClassifier": GCNClassifier,
     "GCNRegressor": GCNRegressor,
     "GraphClassifier": GraphClassifier,
+    "GraphLearner": GraphLearner,
     "LinkPredictor": LinkPredictor,
     "NodeClassifier": NodeClassifier,
 }
