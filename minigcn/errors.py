@@ -4,7 +4,14 @@ from collections.abc import Sequence
 
 
 class InputError(ValueError):
-    """A file, an array or a setting that cannot be used. The message names the cause."""
+    """A file, an array or a setting that cannot be used. The message names the cause.
+
+    Examples
+    --------
+    >>> minigcn.GCNClassifier(K=0)
+    Traceback (most recent call last):
+    minigcn.errors.InputError: K must be a whole number from 1 to 64, got 0
+    """
 
     def __str__(self) -> str:
         return brief(super().__str__(), 2000)  # it may quote whatever a file holds
@@ -15,11 +22,27 @@ class Diverged(InputError):
 
 
 class NotFittedError(InputError):
-    """A model was used before `fit`. scikit-learn's error of the same name catches it too."""
+    """A model was used before `fit`. scikit-learn's error of the same name catches it too.
+
+    Examples
+    --------
+    >>> try:
+    ...     minigcn.GCNClassifier().predict(np.zeros((1, 3)))
+    ... except NotFittedError as error:
+    ...     print(error)
+    this GCNClassifier is not trained yet: call fit first
+    """
 
 
 class DataWarning(UserWarning):
-    """Data that can be used, but may give a wrong answer. The message says what to do."""
+    """Data that can be used, but may give a wrong answer. The message says what to do.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=DataWarning):
+    ...     model = minigcn.GCNClassifier(epochs=1).fit(np.zeros((2, 3)), ["a", "b"])
+    """
 
 
 def brief(text: object, most: int = 80) -> str:

@@ -21,6 +21,17 @@ class Constraint(Printable, ABC):
 
     Only `forward` and `backward` have no default. A constraint need not inherit from this class:
     any layer will do, and `ask` gives it the defaults below for whatever it leaves unsaid.
+
+    Examples
+    --------
+    >>> class Positive(Constraint):
+    ...     def forward(self, A_hat):
+    ...         return np.exp(A_hat), np.exp(A_hat)
+    ...
+    ...     def backward(self, dA, A):
+    ...         return dA * A, {}
+    >>> Positive().jacobian(np.zeros((1, 2, 2))).shape
+    (4, 4)
     """
 
     guarantees: tuple[str, ...] = ()  # what holds for A: "stochastic", "orthogonal", "symmetric"

@@ -28,6 +28,16 @@ class Composition(Constraint):
     """Steps in forward order. With no steps it is `none`: A = Â.
 
     A parameter t of the first step is named "0.t".
+
+    Parameters
+    ----------
+    steps : list of layers
+        Each maps (K, n, n) to (K, n, n).
+
+    Examples
+    --------
+    >>> Composition([Symmetric(), Orthogonal()]).guarantees
+    ('orthogonal', 'symmetric')
     """
 
     def __init__(self, steps: Sequence[Layer]) -> None:

@@ -26,7 +26,20 @@ CONSTRAINTS = Table(
 
 
 def register_constraint(name: str, make: Callable[[], Layer]) -> None:
-    """Let `name` stand for `make()` wherever a built-in name can: in "sym+name", say."""
+    """Let `name` stand for `make()` wherever a built-in name can: in "sym+name", say.
+
+    Parameters
+    ----------
+    name : str
+    make : class, or function with no arguments
+        It returns a layer from Â to A, both (K, n, n).
+
+    Examples
+    --------
+    >>> register_constraint("quick", lambda: Sinkhorn(iterations=5))
+    >>> make_constraint("quick").steps
+    [Sinkhorn(iterations=5)]
+    """
     CONSTRAINTS.register(name, make)
 
 
@@ -52,11 +65,30 @@ def make_constraint(
 ) -> Composition:
     """Build a constraint from its name, or from names joined by + in forward order.
 
-    `gamma` goes to every step that anneals it; `h`, `dh` and `normalise` go to `stc`.
-
     `orth+stc` is crispmax with each column divided by its sum. It is computed as `stc` with
     h = exp on log crispmax, which is equal, because whole columns of crispmax underflow at large γ.
     `orth+rows` does the same with rows.
+
+    Parameters
+    ----------
+    name : str
+        Made of none, stc, rows, orth, sym, sinkhorn, and any name that you have registered.
+    gamma : float, default 1.0
+        For every step that anneals it.
+    h, dh, normalise
+        For `stc`, as in `Stochastic`.
+
+    Returns
+    -------
+    Composition
+        A layer from Â (K, n, n) to A (K, n, n).
+
+    Examples
+    --------
+    >>> constraint = make_constraint("orth+stc", gamma=50)
+    >>> A, cache = constraint.forward(np.random.default_rng(0).normal(size=(2, 4, 4)))
+    >>> A[0].sum(axis=0).round(6), constraint.guarantees
+    (array([1., 1., 1., 1.]), ('orthogonal', 'stochastic'))
     """
     options = {"orth": (gamma,), "stc": (h, dh, normalise)}
     steps: list[Layer] = []

@@ -26,6 +26,16 @@ class Sinkhorn(Constraint):
     A is exactly symmetric after any number of iterations. Its sums only approach 1, slowly when
     Â spans tens of units: `violations` tells how far they got. The gradient is exact either way,
     because the backward pass retraces the iterations. They run on L = log A, so nothing overflows.
+
+    Parameters
+    ----------
+    iterations : int, default 30
+
+    Examples
+    --------
+    >>> A, _ = Sinkhorn().forward(np.random.default_rng(0).normal(size=(1, 3, 3)))
+    >>> A[0].sum(axis=0).round(4), A[0].sum(axis=1).round(4)
+    (array([1., 1., 1.]), array([1., 1., 1.]))
     """
 
     guarantees = ("stochastic", "symmetric")

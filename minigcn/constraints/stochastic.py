@@ -22,9 +22,19 @@ Function = Callable[[Array], Array]
 class Stochastic(Constraint):
     """A_kij ≥ 0 and Σᵢ A_kij = 1: each joint shares out its signal.
 
-    `h` is any positive monotonic function and `dh` its derivative. The default is exp.
-    `normalise="rows"` is the constraint `rows`. Rows sum to 1 instead, so each joint takes a
-    weighted mean of the others. Its formulas are those below, with i and j exchanged.
+    Parameters
+    ----------
+    h, dh : functions of an array, optional
+        Any positive monotonic function, and its derivative. The default is exp.
+    normalise : {"columns", "rows"}, default "columns"
+        "rows" is the constraint `rows`. Rows sum to 1 instead, so each joint takes a weighted
+        mean of the others. Its formulas are those below, with i and j exchanged.
+
+    Examples
+    --------
+    >>> Stochastic().forward(np.log([[[1.0, 1.0], [3.0, 1.0]]]))[0][0]
+    array([[0.25, 0.5 ],
+           [0.75, 0.5 ]])
     """
 
     guarantees = ("stochastic",)

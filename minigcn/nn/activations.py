@@ -5,7 +5,14 @@ from minigcn.layer import Arrays, Printable
 
 
 class ReLU(Printable):
-    """y = max(x, 0). At the kink, x = 0, the derivative is taken to be 0."""
+    """y = max(x, 0). At the kink, x = 0, the derivative is taken to be 0.
+
+    Examples
+    --------
+    >>> y, cache = ReLU().forward(np.array([-1.0, 2.0]))
+    >>> ReLU().backward(np.array([5.0, 5.0]), cache)
+    (array([0., 5.]), {})
+    """
 
     def __init__(self) -> None:
         self.params: Arrays = {}
@@ -19,7 +26,13 @@ class ReLU(Printable):
 
 
 class Tanh(Printable):
-    """y = tanh x."""
+    """y = tanh x.
+
+    Examples
+    --------
+    >>> Tanh().forward(np.array([0.0, 1.0]))[0].round(2)
+    array([0.  , 0.76])
+    """
 
     def __init__(self) -> None:
         self.params: Arrays = {}

@@ -12,6 +12,17 @@ class ARMAConv(Printable):
 
     A stack is a list of (propagate, skip) pairs, one for each repeat. Both are graph convolutions:
     `propagate` with the normalised adjacency L, and `skip` with the identity.
+
+    Parameters
+    ----------
+    stacks : list of lists of (propagate, skip)
+        The layer maps X (n, s, batch) to (n, C, batch).
+
+    Examples
+    --------
+    >>> conv = minigcn.nn.GraphConv(minigcn.nn.Fixed(np.eye(3)[None]), np.ones((1, 2, 4)), None)
+    >>> ARMAConv([[(conv, conv)]]).forward(np.ones((3, 2, 5)))[0].shape
+    (3, 4, 5)
     """
 
     def __init__(self, stacks: list[list[tuple[Layer, Layer]]]) -> None:

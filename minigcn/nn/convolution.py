@@ -14,8 +14,22 @@ from minigcn.layer import Arrays, Layer, Printable
 class PlainConv(Printable):
     """X (n, s, batch) to Y (n, C, batch): n nodes, s features, C filters.
 
-    `operators` gives the stack A (K, n, n): see `minigcn.nn.operators`. W is (K, s, C). b is (C,),
-    or None before a batch norm, which would only subtract it again.
+    Parameters
+    ----------
+    operators : source of A (K, n, n)
+        See `minigcn.nn.operators`.
+    W : array (K, s, C)
+    b : array (C,), or None
+        A batch norm after the layer would only subtract b again.
+
+    Examples
+    --------
+    Two nodes exchange their signals, and W multiplies them by ten.
+
+    >>> swap = minigcn.nn.Fixed(np.array([[[0.0, 1.0], [1.0, 0.0]]]))
+    >>> X = np.array([1.0, 2.0]).reshape(2, 1, 1)
+    >>> PlainConv(swap, np.full((1, 1, 1), 10.0), None).forward(X)[0].ravel()
+    array([20., 10.])
     """
 
     def __init__(self, operators: Layer, W: Array, b: Array) -> None:
@@ -68,7 +82,18 @@ def _apart(arrays: Arrays) -> Arrays:
 class GraphConv(PlainConv):
     """The same layer, arranged so that a few large matrix products do all the work.
 
-    A first layer may set `input_gradient=False`: nothing uses its ∂E/∂X, so it returns None.
+    Parameters
+    ----------
+    operators, W, b
+        As for `PlainConv`: a source of A (K, n, n), an array (K, s, C), and (C,) or None.
+    input_gradient : bool, default True
+        Nothing uses a first layer's ∂E/∂X. With False, `backward` returns None in its place.
+
+    Examples
+    --------
+    >>> conv = GraphConv(minigcn.nn.Fixed(np.ones((2, 5, 5))), np.ones((2, 3, 8)), np.zeros(8))
+    >>> conv.forward(np.ones((5, 3, 10)))[0].shape
+    (5, 8, 10)
     """
 
     def __init__(self, operators: Layer, W: Array, b: Array, input_gradient: bool = True) -> None:

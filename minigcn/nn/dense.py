@@ -5,9 +5,21 @@ from minigcn.layer import Arrays, Printable
 
 
 class Dense(Printable):
-    """x (inputs, batch) to y (outputs, batch). W is (inputs, outputs) and b is (outputs,).
+    """x (inputs, batch) to y (outputs, batch).
 
     Given x (nodes, inputs, batch), it maps every node with the same W and b.
+
+    Parameters
+    ----------
+    W : array (inputs, outputs)
+    b : array (outputs,)
+    input_gradient : bool, default True
+        Nothing uses a first layer's ∂E/∂x. With False, `backward` returns None in its place.
+
+    Examples
+    --------
+    >>> Dense(np.array([[2.0], [3.0]]), np.ones(1)).forward(np.ones((2, 1)))[0]
+    array([[6.]])
     """
 
     roles = {"W": "weight", "b": "bias"}
@@ -31,7 +43,13 @@ class Dense(Printable):
 
 
 class Flatten(Printable):
-    """(nodes, features, batch) to (nodes × features, batch)."""
+    """(nodes, features, batch) to (nodes × features, batch).
+
+    Examples
+    --------
+    >>> Flatten().forward(np.zeros((5, 3, 10)))[0].shape
+    (15, 10)
+    """
 
     def __init__(self) -> None:
         self.params: Arrays = {}

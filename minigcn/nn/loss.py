@@ -48,7 +48,6 @@ class SoftmaxCrossEntropy(Loss):
 
     Examples
     --------
-    >>> import numpy as np
     >>> round(float(SoftmaxCrossEntropy(np.eye(2)).forward(np.zeros((2, 2)))[0]), 3)  # log 2
     0.693
     """
@@ -87,7 +86,6 @@ class BinaryCrossEntropy(Loss):
 
     Examples
     --------
-    >>> import numpy as np
     >>> round(float(BinaryCrossEntropy(np.array([1.0, np.nan])).forward(np.zeros(2))[0]), 3)
     0.693
     """
@@ -115,7 +113,6 @@ class SquaredError(Loss):
 
     Examples
     --------
-    >>> import numpy as np
     >>> float(SquaredError(np.array([1.0, 3.0, np.nan])).forward(np.zeros(3))[0])
     5.0
     """

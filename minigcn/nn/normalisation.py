@@ -24,6 +24,17 @@ class BatchNorm(Printable):
     Each of the C channels has one μ and one σ², over the N numbers that it holds in the batch.
     That suits training, but a prediction must not depend on its neighbours in a batch. So
     `fix_statistics` sets `statistics`, (2, C), and from then on μ and σ² are those constants.
+
+    Parameters
+    ----------
+    gain, b : arrays (C,)
+    epsilon : float, default 1e-5
+        ε, which keeps a constant channel finite.
+
+    Examples
+    --------
+    >>> BatchNorm(np.ones(1), np.zeros(1)).forward(np.array([[[10.0, 30.0]]]))[0].round(3)
+    array([[[-1.,  1.]]])
     """
 
     roles = {"gain": "bias", "b": "bias"}  # neither decays
@@ -86,7 +97,20 @@ def free_statistics(network: Layer) -> None:
 
 
 def fix_statistics(network: Layer, batches: Iterable[Array]) -> None:
-    """Give every batch norm the μ and σ² of all these batches, which should be of even size."""
+    """Give every batch norm the μ and σ² of all these batches, which should be of even size.
+
+    Parameters
+    ----------
+    network : layer
+    batches : inputs of the network
+
+    Examples
+    --------
+    >>> norm = BatchNorm(np.ones(1), np.zeros(1))
+    >>> fix_statistics(norm, [np.array([[[10.0, 30.0]]])])
+    >>> norm.statistics.ravel()
+    array([ 20., 100.])
+    """
     found: dict[BatchNorm, list[tuple[Array, Array]]] = {}
     free_statistics(network)
     for x in batches if batch_norms(network) else ():

@@ -11,7 +11,21 @@ from minigcn.layer import Arrays, added, twins
 
 
 class SGD:
-    """Gradient descent with momentum μ."""
+    """Gradient descent with momentum μ.
+
+    Parameters
+    ----------
+    params : dict of arrays
+        `step(grads, rates)` takes two dicts with the same keys, and changes these in place.
+    momentum : float, default 0.9
+
+    Examples
+    --------
+    >>> params = {"w": np.ones(1)}
+    >>> SGD(params).step({"w": np.array([2.0])}, rates={"w": 0.1})
+    >>> params["w"].round(3)
+    array([0.8])
+    """
 
     def __init__(self, params: Arrays, momentum: float = 0.9) -> None:
         self.twins, self.momentum = twins(params), momentum
@@ -27,7 +41,23 @@ class SGD:
 
 
 class Adam:
-    """Kingma and Ba, 2015: each entry moves by about `rate`, whatever its gradient's size."""
+    """Kingma and Ba, 2015: each entry moves by about `rate`, whatever its gradient's size.
+
+    Parameters
+    ----------
+    params : dict of arrays
+        `step(grads, rates)` takes two dicts with the same keys, and changes these in place.
+    beta1, beta2 : float, default 0.9 and 0.999
+        The share of the running means of g and of g² that each step keeps.
+    epsilon : float, default 1e-8
+
+    Examples
+    --------
+    >>> params = {"w": np.ones(1)}
+    >>> Adam(params).step({"w": np.array([2.0])}, rates={"w": 0.1})
+    >>> params["w"].round(3)
+    array([0.9])
+    """
 
     def __init__(
         self, params: Arrays, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-8
@@ -53,7 +83,21 @@ class Adam:
 
 
 class AdamW(Adam):
-    """Loshchilov and Hutter, 2019: Adam, with weight decay kept out of its running means."""
+    """Loshchilov and Hutter, 2019: Adam, with weight decay kept out of its running means.
+
+    Parameters
+    ----------
+    params : dict of arrays
+    decays : dict of floats
+        λ, for those parameters that decay.
+
+    Examples
+    --------
+    >>> params = {"w": np.ones(1)}
+    >>> AdamW(params, {"w": 3.0}).step({"w": np.array([2.0])}, rates={"w": 0.1})
+    >>> params["w"].round(3)
+    array([0.6])
+    """
 
     def __init__(self, params: Arrays, decays: Mapping[str, float]) -> None:
         super().__init__(params)
@@ -69,6 +113,17 @@ class AdaptiveRate:
     """Slow down when the loss changes faster than before, and otherwise speed up.
 
     The rule is from a later paper by the same author, on the same data (arXiv 2511.21625).
+
+    Parameters
+    ----------
+    factor : float, default 0.99
+        Each epoch multiplies the rate by this, or divides it.
+
+    Examples
+    --------
+    >>> rate = AdaptiveRate(0.5)
+    >>> [rate.update(loss) for loss in (9, 8, 5, 4)]
+    [1.0, 1.0, 0.5, 1.0]
     """
 
     def __init__(self, factor: float = 0.99) -> None:

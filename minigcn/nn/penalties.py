@@ -20,7 +20,6 @@ class L1(Printable):
 
     Examples
     --------
-    >>> import numpy as np
     >>> float(L1(0.5).forward(np.array([[[1.0, -3.0], [0.0, 0.0]]]))[0])
     1.0
     """
@@ -53,7 +52,6 @@ class Entropy(Printable):
 
     Examples
     --------
-    >>> import numpy as np
     >>> round(float(Entropy().forward(np.full((1, 2, 2), 0.5))[0]), 3)  # log 2
     0.693
     """

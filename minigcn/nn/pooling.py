@@ -11,7 +11,17 @@ from minigcn.layer import Arrays, Printable
 
 
 class Mean(Printable):
-    """y = Σᵢ xᵢ / n, along `axis`."""
+    """y = Σᵢ xᵢ / n, along `axis`.
+
+    Parameters
+    ----------
+    axis : int, default 0
+
+    Examples
+    --------
+    >>> Mean().forward(np.array([[1.0], [3.0]]))[0]
+    array([2.])
+    """
 
     def __init__(self, axis: int = 0) -> None:
         self.axis = axis
@@ -27,7 +37,17 @@ class Mean(Printable):
 
 
 class Max(Printable):
-    """y = maxᵢ xᵢ, along `axis`."""
+    """y = maxᵢ xᵢ, along `axis`.
+
+    Parameters
+    ----------
+    axis : int, default 0
+
+    Examples
+    --------
+    >>> Max().forward(np.array([[1.0], [3.0]]))[0]
+    array([3.])
+    """
 
     def __init__(self, axis: int = 0) -> None:
         self.axis = axis

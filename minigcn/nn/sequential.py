@@ -8,7 +8,19 @@ from minigcn.layer import Arrays, Layer, flatten
 
 
 class Sequential:
-    """Named layers, in order: `Sequential(conv=…, relu=…)` has parameters such as "conv.W"."""
+    """Named layers, in order. Each one reads the output of the one before.
+
+    Parameters
+    ----------
+    **layers : layer
+        A parameter W of the layer `conv` is named "conv.W".
+
+    Examples
+    --------
+    >>> dense = minigcn.nn.Dense(np.ones((3, 2)), np.zeros(2))
+    >>> list(Sequential(hidden=dense, relu=minigcn.nn.ReLU()).params)
+    ['hidden.W', 'hidden.b']
+    """
 
     def __init__(self, **layers: Layer) -> None:
         self.layers = layers

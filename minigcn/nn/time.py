@@ -13,6 +13,16 @@ class EveryFrame(Printable):
     The frames share the layer's parameters just as the samples do. So they can pass through it
     as one batch of frames × samples, and its backward pass will sum over both.
     An X with no axis for frames is taken as one frame.
+
+    Parameters
+    ----------
+    layer : layer from (n, s, batch) to (n, C, batch)
+
+    Examples
+    --------
+    >>> dense = minigcn.nn.Dense(np.ones((3, 8)), np.zeros(8))
+    >>> EveryFrame(dense).forward(np.ones((5, 3, 16, 10)))[0].shape
+    (5, 8, 16, 10)
     """
 
     def __init__(self, layer: Layer) -> None:
@@ -43,6 +53,17 @@ class TimeConv(Printable):
     X is (n, s, T, batch) and Y is (n, C, ⌈T / stride⌉, batch). W is (s, width, C), the width is
     odd, and half = width // 2. This is a graph convolution whose nodes are the frames: its
     operator S_τ is the identity shifted by τ − half, with only every stride-th row kept.
+
+    Parameters
+    ----------
+    W : array (s, width, C)
+    stride : int, default 1
+
+    Examples
+    --------
+    >>> X = np.array([1.0, 2.0, 4.0]).reshape(1, 1, 3, 1)
+    >>> TimeConv(np.ones((1, 3, 1))).forward(X)[0].ravel()
+    array([3., 7., 6.])
     """
 
     def __init__(self, W: Array, stride: int = 1) -> None:
