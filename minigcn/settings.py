@@ -70,7 +70,7 @@ class NetworkSettings(Settings):
     dropout: float = number(
         0.0, 0, 0.99, "The share of hidden features dropped in a training step."
     )
-    shortcuts: bool = choice(True, False, doc="Let the signal bypass three or more convolutions.")
+    shortcuts: bool = choice(True, False, doc="Add each later convolution's input to its output.")
 
 
 @dataclass(frozen=True)

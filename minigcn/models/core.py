@@ -149,16 +149,17 @@ class GCNModel(estimator.Estimator):
 
         loss, metrics = self._learn_targets(y, w, X)
         pools = recipe.readout != "flatten" and recipe.network in list(NETWORKS.built_in)
-        self.node_mean_, self.n_features_in_ = namespace(X).mean(X, axis=0), X.shape[1]
+        given, self.n_features_in_ = None if sample_weight is None else w, X.shape[1]
+        self.node_mean_ = namespace(X).mean(inputs.weighted(X, given), axis=0)
         self.mean_, self.deviation_ = inputs.centre_and_scale(
-            X, self.node_mean_, pools and len(self._outputs) == 1, self.scaling
+            X, self.node_mean_, pools and len(self._outputs) == 1, self.scaling, given
         )
         scaled = inputs.Standardised(copies, self.mean_, self.deviation_)
         B = self.adjacency
         self.adjacency_ = None if B is None else as_adjacency(B, X.shape[1])
         self.network_ = network = self._build()
 
-        weights = None if sample_weight is None else beside(w, X, X.dtype)
+        weights = None if given is None else beside(given, X, X.dtype)
         T, sliced = beside(self._encode(y), X, X.dtype), may_be_sliced(network)
         self.history_ = training.fit(
             network,
@@ -238,6 +239,11 @@ class GCNModel(estimator.Estimator):
 
     def _like_training(self, X: Any) -> Array:
         X = self._samples(X)
+        if X.shape[2:] == self.mean_.shape[1:] == (1,) and X.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input, one for each node"
+            )
         if X.shape[1:] != self.mean_.shape:
             shape = ", ".join(map(str, self.mean_.shape))
             raise InputError(

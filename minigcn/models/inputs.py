@@ -26,9 +26,13 @@ def as_samples(X: Any, frames_allowed: bool = False) -> Array:
     except (ValueError, TypeError) as error:
         raise InputError(f"expected an array of (samples, nodes, features): {error}") from error
     if X.ndim not in (2, 3, 3 + frames_allowed) or 0 in X.shape:
-        raise InputError(f"expected X of shape (samples, nodes, features), got {X.shape}")
+        hint = "" if 0 in X.shape else ". Reshape your data"
+        if X.shape[1:] == (0,):
+            hint = f": it has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required."
+        raise InputError(f"expected X of shape (samples, nodes, features), got {X.shape}{hint}")
     if not xp.isdtype(X.dtype, ("real floating", "integral", "bool")):
-        raise InputError(f"expected X to hold real numbers, got dtype {X.dtype}")
+        hint = ". Complex data not supported" * xp.isdtype(X.dtype, "complex floating")
+        raise InputError(f"expected X to hold real numbers, got dtype {X.dtype}{hint}")
     if X.dtype != xp.float64:
         X = xp.astype(X, xp.float32, copy=False)
     if not xp.all(xp.isfinite(X)):
@@ -56,8 +60,13 @@ def as_weights(weights: Any, samples: int) -> np.ndarray:
     return w.astype(float)
 
 
+def weighted(X: Array, w: np.ndarray | None) -> Array:
+    """Each sample of X times its weight."""
+    return X if w is None else X * beside(w.reshape(-1, *[1] * (X.ndim - 1)), X, X.dtype)
+
+
 def centre_and_scale(
-    X: Array, node_mean: Array, pooled: bool, scaling: str = "shared"
+    X: Array, node_mean: Array, pooled: bool, scaling: str = "shared", w: np.ndarray | None = None
 ) -> tuple[Array, Any]:
     """What to subtract from each sample, and what to divide it by: a number, or one for each entry.
 
@@ -71,6 +80,7 @@ def centre_and_scale(
     squares, by_entry = 0.0, np.zeros(mean.shape)
     for at in slices(X):
         part = xp.astype(X[at, ...] - mean, xp.float64) ** 2
+        part = weighted(part, None if w is None else w[at])
         squares += float(xp.sum(part))
         by_entry += 0 if scaling == "shared" else to_numpy(xp.sum(part, axis=0))
     shared = (squares / X.size) ** 0.5 or 1.0

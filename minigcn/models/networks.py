@@ -59,8 +59,9 @@ def shallow(make: Workshop, features: int) -> tuple[dict[str, Layer], int]:
         graph_layer = arma if operator == "arma" else convolution
         conv = graph_layer(make, source(make), features, input_gradient=i > 1)
         relu = None if operator in ("sgc", "arma") else nn.ReLU()
-        if recipe.shortcuts and depth > 2 and i > 1:
-            # Each convolution averages the nodes, so after a few they would all look alike.
+        if recipe.shortcuts and i > 1:
+            # Each convolution averages the nodes, and so weakens the signal. Without a way round
+            # the later ones, their ReLUs switch off before the graph has been learned.
             layers[f"conv{i}"] = nn.Residual(conv, activation=relu)
         else:
             layers |= {f"conv{i}": conv} | ({f"relu{i}": relu} if relu else {})

@@ -42,6 +42,7 @@ def starting_from(B: np.ndarray, constraint: Composition, noise: np.ndarray) -> 
         empty = ~B.any(axis=getattr(first, "axis", 1) - 1)
         B = B / (B.max() or 1) + np.diag(empty)
         start = np.log(B + max(0.05 * B[B > 0].min() / len(B), 1e-6))
+        noise = np.where(B > 0, start.min(), 0.1 * noise)  # the other matrices avoid B's edges
     else:
         lead = np.abs(noise).max() + noise.std()
         start = np.where(B > 0, lead, -lead)

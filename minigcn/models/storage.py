@@ -53,7 +53,7 @@ def unpack(
     `bones()` gives the adjacency, if the file holds none.
     """
     settings = dict(about["recipe"])
-    if settings.get("network", "shallow") == "shallow" and settings.get("layers", 1) > 2:
+    if settings.get("network", "shallow") == "shallow" and settings.get("layers", 1) > 1:
         settings.setdefault("shortcuts", False)  # a file that does not say is from before them
     recipe = make_recipe(**settings)
     model = kind(recipe=recipe, seed=about["seed"], device=device)

@@ -2,9 +2,10 @@
 
 from minigcn.aliases import moved_from
 from minigcn.training.batches import shuffled
+from minigcn.training.descent import Descent
 from minigcn.training.loop import fit
 from minigcn.training.trainer import Trainer
 
-__all__ = ["Trainer", "fit", "shuffled"]
+__all__ = ["Descent", "Trainer", "fit", "shuffled"]
 
 __getattr__ = moved_from(__name__)

@@ -45,7 +45,6 @@ class Descent:
 
     Examples
     --------
-    >>> import numpy as np
     >>> descent = Descent(nn.Dense(np.ones((1, 1)), np.ones(1)), epochs=2, schedule="cosine")
     >>> descent.end_epoch(loss=0.7)
     >>> descent.scale

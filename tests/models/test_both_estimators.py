@@ -1,0 +1,171 @@
+"""What the classifier and the regressor share."""
+
+import warnings
+from dataclasses import fields
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from own_parts import small_network
+
+import minigcn
+from minigcn import DataWarning, GCNClassifier, GCNRegressor, InputError, load_model, nn, save_model
+from minigcn.models.recipes import Recipe
+
+both = pytest.mark.parametrize("Model", [GCNClassifier, GCNRegressor])
+
+
+def output(model, X):
+    return getattr(model, "predict_proba", model.predict)(X)
+
+
+@both
+def test_a_table_has_one_feature_a_node(blobs, Model):
+    X, y = blobs[0][:, :, :1], blobs[1]
+    flat, full = (Model(epochs=9).fit(x, y) for x in (X[..., 0], X))
+    assert_array_equal(output(flat, X[..., 0]), output(full, X))
+    assert flat.n_features_in_ == 5
+
+
+@both
+@pytest.mark.parametrize(("readout", "width"), [("flatten", 5 * 32), ("mean", 32)])
+def test_an_embedding_is_what_the_last_layer_reads(blobs, Model, readout, width):
+    model = Model(epochs=20, readout=readout, dropout=0.2).fit(*blobs)
+    Z = model.transform(blobs[0])
+    scaled = np.moveaxis((blobs[0] - model.mean_) / model.deviation_, 0, -1)
+    assert Z.shape == (90, width)
+    last = model.network_.layers["readout"]
+    assert_allclose(last.forward(Z.T)[0], model.network_.forward(scaled)[0])
+
+
+@both
+def test_a_weight_of_two_is_a_sample_given_twice_and_zero_is_none(blobs, rng, Model):
+    (X, y), w = blobs, rng.integers(3, size=90)
+    settings = {"epochs": 9, "batch_size": 500, "constraint": "rows"}
+    weighted = Model(**settings).fit(X, y, sample_weight=w)
+    repeated = Model(**settings).fit(X.repeat(w, axis=0), y.repeat(w))
+    assert_allclose(output(weighted, X), output(repeated, X), atol=1e-8)
+
+
+@pytest.mark.parametrize("w", [np.ones(3), -np.ones(90), np.zeros(90), np.full(90, np.nan)])
+def test_bad_weights_are_refused(blobs, w):
+    with pytest.raises(InputError, match="sample.weight"):
+        GCNClassifier().fit(*blobs, sample_weight=w)
+
+
+@both
+def test_what_is_set_after_fit_changes_only_the_next_fit(blobs, Model, tmp_path):
+    model = Model(epochs=9, constraint="orth").fit(*blobs)
+    before = output(model, blobs[0])
+    model.set_params(K=3, constraint="rows", gamma=1, readout="max", seed=4, differential=True)
+    save_model(model, tmp_path / "model.npz")
+    assert_array_equal(output(model, blobs[0]), before)
+    assert_array_equal(output(load_model(tmp_path / "model.npz"), blobs[0]), before)
+    model.K = 5
+    assert len(model.fit(*blobs).operators_) == 5
+
+
+@both
+def test_a_bad_setting_stops_the_constructor_or_the_next_fit_and_loses_nothing(blobs, Model):
+    with pytest.raises(InputError, match="K must be"):
+        Model(K=0)
+    model = Model(epochs=9).fit(*blobs)
+    before = output(model, blobs[0])
+    for settings in {"K": 0}, {"K": 2, "optimiser": "sgd", "rate": 1e9}:
+        model.set_params(**settings)
+        with pytest.raises(InputError, match="K must be|diverged"):
+            model.fit(2 * blobs[0], blobs[1] + 1)
+        assert_array_equal(output(model, blobs[0]), before)
+
+
+@both
+def test_a_validation_set_picks_the_epoch_and_the_file_keeps_its_gamma(rng, Model, tmp_path):
+    X, y = rng.normal(size=(60, 5, 4)), np.arange(60) % 2  # noise, so training soon overfits
+    model = Model(constraint="orth", patience=4, sam_radius=0)
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        model.fit(X[:30], y[:30], validation=(X[30:], y[30:]))
+    errors = model.history_["validation"]
+    assert len(errors) == np.argmin(errors) + 5 < 50
+    save_model(model, tmp_path / "model.npz")
+    assert_array_equal(output(load_model(tmp_path / "model.npz"), X), output(model, X))
+
+
+def test_dropout_changes_training_and_is_off_in_prediction_and_in_the_file(blobs, tmp_path):
+    def with_dropout(*sizes):
+        return nn.Sequential(drop=nn.Dropout(0.5), **small_network(*sizes).layers)
+
+    minigcn.register_network("dropping", with_dropout)
+    for name, settings in {"ours": {"dropout": 0.5}, "own": {"network": "dropping"}}.items():
+        model = GCNClassifier(epochs=9, **settings).fit(*blobs)
+        plain = GCNClassifier(epochs=9, network=small_network if name == "own" else None)
+        assert model.history_["loss"] != plain.fit(*blobs).history_["loss"]
+        save_model(model, tmp_path / name)
+        assert_array_equal(output(load_model(tmp_path / name), blobs[0]), output(model, blobs[0]))
+
+
+def test_a_layer_that_is_always_random_is_warned_of(blobs, rng):
+    class Noise(nn.Flatten):
+        def forward(self, x):
+            return super().forward(x + rng.normal(size=x.shape))
+
+    network = nn.Sequential(noise=Noise(), dense=nn.Dense(np.zeros((20, 3)), np.zeros(3)))
+    with pytest.warns(UserWarning, match="two answers to one input.*draw_noise"):
+        GCNClassifier(network=network, epochs=9).fit(*blobs)
+
+
+def test_a_readout_that_is_said_to_be_ignored_changes_nothing(blobs):
+    with pytest.warns(UserWarning, match="ignored: readout"):
+        told = GCNClassifier(network=small_network, readout="max", epochs=9).fit(*blobs)
+    plain = GCNClassifier(network=small_network, epochs=9).fit(*blobs)
+    assert_array_equal(output(told, blobs[0]), output(plain, blobs[0]))
+
+
+def test_label_smoothing_sets_the_probability_that_training_aims_for(blobs):
+    settings = {"smoothing": 0.3, "weight_decay": 0, "sam_radius": 0, "epochs": 100}
+    p = GCNClassifier(**settings).fit(*blobs).predict_proba(blobs[0])
+    assert p.max(axis=1).mean() == pytest.approx(1 - 0.3 + 0.3 / 3, abs=0.02)
+
+
+@pytest.mark.parametrize("where", [np.s_[:, :, 3], np.s_[:, 2, 3]])
+def test_a_feature_in_larger_units_does_not_drown_the_rest(blobs, rng, where, tmp_path):
+    X, y = blobs[0].copy(), blobs[1]
+    X[where] = 1000 * rng.normal(size=X[where].shape)
+    model = GCNClassifier(epochs=30).fit(X[:60], y[:60])
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        drowned = GCNClassifier(epochs=30, scaling="shared").fit(X[:60], y[:60])
+    assert model.score(X[60:], y[60:]) > 0.9 and drowned.score(X[60:], y[60:]) < 0.7
+    save_model(model, tmp_path / "model.npz")
+    assert_array_equal(output(load_model(tmp_path / "model.npz"), X), output(model, X))
+
+
+def test_a_model_at_chance_is_warned_of_and_one_that_learned_is_not(blobs):
+    with pytest.warns(DataWarning, match="next to nothing.* 0.33, and a constant guess gets 0.33"):
+        GCNClassifier(epochs=2).fit(np.ones_like(blobs[0]), blobs[1])
+    with warnings.catch_warnings(action="error"):
+        GCNClassifier(epochs=20).fit(*blobs)
+
+
+def test_a_comparison_of_untrained_models_does_not_blame_the_readout(run):
+    report = run("compare", "--recipe", "default", "--fold", 5, "--seeds", 2, "--epochs", 1,
+                 "--set", "rate=1", "--set", "weight_decay=1000")  # fmt: skip
+    assert "did not even learn its own training clips" in report["verdict"]
+
+
+def test_a_stack_of_convolutions_trains_because_of_its_shortcuts(clips):
+    def loss(shortcuts):
+        model = minigcn.ActionModel(layers=4, shortcuts=shortcuts, epochs=30, jitter=0, filters=16)
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            return model.fit(clips).classifier.history_["loss"][-1]
+
+    assert loss(True) < 0.5 and loss(False) > 1.5
+
+
+@pytest.mark.parametrize("Model", [GCNClassifier, GCNRegressor, minigcn.ActionModel])
+def test_the_docstring_gives_every_setting_with_its_default(Model):
+    recipe = Model().recipe
+    with warnings.catch_warnings(record=True, action="always") as ignored:
+        for field in fields(Recipe):
+            default, ignored[:] = getattr(recipe, field.name), []
+            Model(**{field.name: default})
+            entries = [x for x in Model.__doc__.splitlines() if x.startswith(f"{field.name} : ")]
+            assert [x.split("default ")[-1] for x in entries] == [repr(default)] or ignored
