@@ -80,8 +80,8 @@ def test_a_whole_model_has_the_gradients_of_autograd(
     for conv in ("conv1", "conv2"):
         A = OPERATORS[operator, constraint](params[f"{conv}.A_hat"])
         A = torch.eye(NODES) - A if differential else A
-        H = torch.einsum("kij,bjs,ksc->bic", A, H, params[f"{conv}.W"]) + params[f"{conv}.b"]
-        H = H.relu()
+        Y = torch.einsum("kij,bjs,ksc->bic", A, H, params[f"{conv}.W"]) + params[f"{conv}.b"]
+        H = Y.relu() + (H if conv == "conv2" else 0)
     their_logits = H.flatten(1) @ params["readout.W"] + params["readout.b"]
     their_E = torch.nn.functional.cross_entropy(their_logits, torch.tensor(labels))
     their_E.backward()

@@ -65,6 +65,11 @@ def loss(new, *shape):
     return nn.SoftmaxCrossEntropy(softmax(new(*shape), axis=-2)[0])
 
 
+def drawn(layer):
+    layer.draw_noise(np.random.default_rng(0))
+    return layer
+
+
 def network(new):
     return nn.Sequential(
         conv1=convolution(new, learned(new)),
@@ -90,6 +95,16 @@ CASES = {
     "dense": lambda new: (nn.Dense(new(s, C), new(C)), new(s, BATCH)),
     "loss": lambda new: (loss(new, C, BATCH), new(C, BATCH)),
     "loss at each node": lambda new: (loss(new, n, C, BATCH), new(n, C, BATCH)),
+    "squared error": lambda new: (nn.SquaredError(new(C, BATCH), new(BATCH) ** 2), new(C, BATCH)),
+    "binary loss": lambda new: (nn.BinaryCrossEntropy(sigmoid(new(BATCH))), new(BATCH)),
+    "l1": lambda new: (nn.L1(0.3), new(K, n, n)),
+    "entropy": lambda new: (nn.Entropy(0.3), sigmoid(new(K, n, n))),
+    "dropout": lambda new: (drawn(nn.Dropout(0.3)), new(n, s, BATCH)),
+    "dense at each node": lambda new: (nn.Dense(new(s, C), new(C)), new(n, s, BATCH)),
+    "residual with an activation": lambda new: (
+        nn.Residual(nn.Dense(new(s, s), new(s)), activation=nn.Tanh()),
+        new(n, s, BATCH),
+    ),
     "one power": lambda new: (nn.Powers(1), new(1, n, n)),
     "three powers": lambda new: (nn.Powers(3), new(1, n, n)),
     "learned": lambda new: (learned(new), None),
