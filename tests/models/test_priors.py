@@ -56,6 +56,8 @@ def test_learning_starts_from_the_known_graph_and_may_leave_it(blobs, constraint
     settings = dict(constraint=constraint, adjacency=PATH, prior="start", K=2, epochs=3)
     start = GCNClassifier(operator_rate=0, **settings).fit(*blobs).operators_
     assert start[0][PATH > 0].min() > 2 * abs(start[0][PATH == 0]).max()
+    settings["gamma"] = 20  # in three epochs, the usual γ would make a hard choice at once
+    start = GCNClassifier(operator_rate=0, **settings).fit(*blobs).operators_
     learned = GCNClassifier(operator_rate=1, batch_size=8, **settings).fit(*blobs).operators_
     assert abs(learned - start).max() > 0.1
 
