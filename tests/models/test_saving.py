@@ -1,4 +1,5 @@
 import json
+import shutil
 import tracemalloc
 import zipfile
 from dataclasses import replace
@@ -46,7 +47,9 @@ def test_a_loaded_model_predicts_exactly_the_same(clips, tmp_path, settings):
     assert loaded.classifier.history_ == model.classifier.history_
 
 
-@pytest.mark.parametrize("file", ["v1_default", "v1_paper", "v1_hpm", "v2_deep", "v2_pooled"])
+@pytest.mark.parametrize(
+    "file", ["v1_default", "v1_paper", "v1_hpm", "v2_deep", "v2_pooled", "v2_stacked"]
+)
 def test_released_files_predict_as_they_did_when_written(file):
     """These files, trained on synthetic clips, stand for what users saved. Never remake them."""
     version, name = file.split("_")
@@ -105,6 +108,45 @@ def test_a_wrong_file_is_named_with_its_cause(path, arrays, message):
     rewrite(path, **arrays)
     with pytest.raises(InputError, match=f"model.npz: .*{message}"):
         load_model(path)
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "message"),
+    [
+        ("v2_deep", {"deviation": np.inf}, "deviation is not positive and finite"),
+        ("v2_deep", {"deviation": 0}, "deviation is not positive and finite"),
+        ("v2_deep", {"recipe": {"layers": 1}}, "for which its settings have no place"),
+        ("v2_stacked", {"recipe": {"layers": 1}}, "for which its settings have no place"),
+        ("v2_stacked", {"recipe": {"chunks": 3}}, "do not fit its joints"),
+        ("v2_stacked", {"gamma": 1e9}, "γ is not one that its training could have reached"),
+    ],
+)
+def test_a_description_that_disagrees_with_the_arrays_is_refused(tmp_path, file, change, message):
+    path = shutil.copy(RELEASED / f"{file}.npz", tmp_path)
+    with np.load(path) as arrays:
+        about = json.loads(str(arrays["about"]))
+    recipe = about["recipe"] | change.get("recipe", {})
+    rewrite(path, about=json.dumps(about | change | {"recipe": recipe}))
+    with pytest.raises(InputError, match=message):
+        load_model(path)
+
+
+def test_a_negative_variance_is_refused(tmp_path):
+    path, key = shutil.copy(RELEASED / "v2_deep.npz", tmp_path), "statistics.block1.graph_norm"
+    with np.load(path) as arrays:
+        statistics = arrays[key]
+    statistics[1, 0] = -1
+    rewrite(path, **{key: statistics})
+    with pytest.raises(InputError, match="negative variance"):
+        load_model(path)
+
+
+def test_a_model_to_share_holds_no_training_clip_and_predicts_the_same(model, path, clips):
+    shared = path.with_name("shared.npz")
+    save_model(model, shared, examples=False)
+    with np.load(path) as whole, np.load(shared) as without:
+        assert set(whole) - set(without) == {"familiar"}
+    assert np.array_equal(load_model(shared).predict_proba(clips), model.predict_proba(clips))
 
 
 def test_a_truncated_or_missing_file_is_named(path):
