@@ -96,6 +96,12 @@ class Graph:
     def batch(cls, graphs: Sequence[Graph]) -> Graph:
         """Several graphs as one, with no edge between them: their disjoint union.
 
+        Parameters
+        ----------
+        graphs : list of Graph, all with the same number of features
+
+        Examples
+        --------
         >>> both = Graph.batch([Graph(None, [(0, 1)]), Graph(None, [(0, 2)])])
         >>> both.edges.tolist(), both.graph_of.tolist()
         ([[0, 1], [2, 4]], [0, 0, 1, 1, 1])

@@ -8,7 +8,7 @@ from minigcn import nn
 from minigcn.arrays import Array, beside
 from minigcn.graphs.graph import Graph
 from minigcn.graphs.nodewise import row_dots
-from minigcn.graphs.segments import gather, gather_backward, segment_sum, segment_sum_backward
+from minigcn.graphs.segments import gather, gather_backward, segment_sum_backward, summing
 from minigcn.layer import Arrays, Layer, Printable
 
 
@@ -18,6 +18,12 @@ class Stack(nn.Sequential):
     A layer that sets `reads_graph = True` is given the graph with the latest features, and any
     other is given the features alone.
 
+    Parameters
+    ----------
+    **layers : layers, in the order in which they run
+
+    Examples
+    --------
     >>> from minigcn.graphs import GCNConv
     >>> stack = Stack(conv=GCNConv(np.ones((1, 1)), np.zeros(1)), relu=nn.ReLU())
     >>> stack.forward(Graph([[2.0], [4.0]], [(0, 1)]))[0].ravel()
@@ -37,6 +43,13 @@ class Stack(nn.Sequential):
 class Skip(Stack):
     """Y = X + stack(graph): `nn.Residual` for a `Graph`, so that a deep stack still trains.
 
+    Parameters
+    ----------
+    **layers : layers, in the order in which they run
+        Together they must keep the number of features.
+
+    Examples
+    --------
     >>> Skip(relu=nn.ReLU()).forward(Graph([[-1.0], [3.0]], []))[0].ravel()
     array([-1.,  6.])
     """
@@ -71,7 +84,8 @@ class Pool(Printable):
         self.params: Arrays = {}
 
     def forward(self, graph: Graph) -> tuple[Array, Any]:
-        Y, sizes = segment_sum(graph.X, graph.graph_of, graph.graphs), 1
+        S = graph.once("pool", lambda: summing(graph.graph_of, graph.graphs, graph.X))
+        Y, sizes = S @ graph.X, 1  # the sum by segment
         if self.mean:
             sizes = beside(np.bincount(graph.graph_of)[:, None], Y, Y.dtype)
         return Y / sizes, (graph.graph_of, sizes)

@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from minigcn.arrays import Array, beside, namespace
-from minigcn.graphs.sparse import library
+from minigcn.graphs.sparse import Sparse, library
 from minigcn.softmax import exp_or_zero
 
 FEW = 2000  # numbers, which are added up sooner than a sparse matrix is made
@@ -38,6 +38,16 @@ def gather(X: Array, index: Array) -> Array:
 def gather_backward(dY: Array, index: Array, n: int) -> Array:
     """∂E/∂X[i] = Σ dY[e] over the copies e of row i, from dY (m, …) to (n, …).
 
+    Parameters
+    ----------
+    dY : (m, …) array
+    index : (m,) whole numbers
+        The same as in `gather`.
+    n : int
+        The number of rows of X.
+
+    Examples
+    --------
     >>> gather_backward(np.ones(3), [1, 1, 0], 2)
     array([1., 2.])
     """
@@ -66,15 +76,27 @@ def segment_sum(V: Array, index: Array, n: int) -> Array:
         Y = xp.zeros((n, *V.shape[1:]), dtype=V.dtype)
         xp.add.at(Y, beside(index, V, int), V)
         return Y
-    # The same, faster: Y = S V, where column e of the sparse S has a single 1, in row index[e].
-    columns = beside(np.ones(m), V, V.dtype), beside(index, V), beside(np.arange(m + 1), V)
-    S = library(V).csc_matrix(columns, shape=(n, m))
-    return (S @ V.reshape(m, math.prod(V.shape[1:]))).reshape(n, *V.shape[1:])
+    return (summing(index, n, V) @ V.reshape(m, -1)).reshape(n, *V.shape[1:])
+
+
+def summing(index: np.ndarray, n: int, like: Array) -> Sparse:
+    """The sparse (n, m) S for which S V is the sum by segment: column e has a 1 in row index[e]."""
+    xp, m = namespace(like), len(index)
+    columns = xp.ones(m, dtype=like.dtype), beside(index, like), xp.arange(m + 1, dtype=xp.int32)
+    return library(like).csc_matrix(columns, shape=(n, m))
 
 
 def segment_sum_backward(dY: Array, index: Array) -> Array:
     """∂E/∂V[e] = dY[index[e]], from dY (n, …) to (m, …). Each of the two is the other's backward.
 
+    Parameters
+    ----------
+    dY : (n, …) array
+    index : (m,) whole numbers
+        The same as in `segment_sum`.
+
+    Examples
+    --------
     >>> segment_sum_backward(np.array([1.0, 2.0, 3.0]), [2, 0, 2])
     array([3., 1., 3.])
     """
@@ -107,8 +129,19 @@ def segment_softmax(Z: Array, index: Array, n: int) -> Array:
 
 
 def segment_softmax_backward(dP: Array, P: Array, index: Array, n: int) -> Array:
-    """∂E/∂Z[e] = P[e] (dP[e] − Σ P[f] dP[f]), over the f in e's segment. All are (m, …).
+    """∂E/∂Z[e] = P[e] (dP[e] − Σ P[f] dP[f]), over the f in e's segment.
 
+    Parameters
+    ----------
+    dP : (m, …) array
+    P : (m, …) array
+        What `segment_softmax` returned.
+    index : (m,) whole numbers
+    n : int
+        The number of segments.
+
+    Examples
+    --------
     >>> segment_softmax_backward(np.array([1.0, 0.0]), np.array([0.5, 0.5]), [0, 0], 1)
     array([ 0.25, -0.25])
     """

@@ -15,6 +15,8 @@ from minigcn import (
     LinkPredictor,
     NodeClassifier,
     graphs,
+    load_model,
+    save_model,
 )
 from minigcn.models.edges.links import auc
 
@@ -232,3 +234,33 @@ def test_a_bad_setting_is_named(model, message):
         model.predict(data[type(model)][0])
     with pytest.raises(InputError, match=message):
         model.fit(*data[type(model)])
+
+
+def with_words():
+    graph, y = communities()
+    words = np.random.default_rng(0).random((N, 120)) < 0.02 + 0.1 * (
+        np.arange(120) % 3 == y[:, None]
+    )
+    return graph.with_features(sparse.csr_array(words, dtype=np.float32)), y
+
+
+@pytest.mark.parametrize(
+    "model, data",
+    [
+        (NodeClassifier("gat", epochs=30, smooth=True), communities),
+        (NodeClassifier("learned", constraint="orth+rows", epochs=30), with_words),
+        (
+            NodeClassifier(epochs=30),
+            lambda: (Graph(None, communities()[0].edges), np.arange(N) % 3),
+        ),
+        (GraphClassifier(layers=2, epochs=30), lambda: shapes([4, 5, 6])),
+        (LinkPredictor(epochs=30), lambda: with_words()[:1]),
+    ],
+    ids=["smooth", "learned", "no features", "whole graphs", "links"],
+)
+def test_a_saved_model_predicts_the_same(model, data, tmp_path):
+    x, *y = data()
+    save_model(model.fit(x, *y), tmp_path / "model.npz")
+    loaded, asked = load_model(tmp_path / "model.npz"), x if y else [(0, 1), (0, 3), *x.edges[:3]]
+    assert repr(loaded) == repr(model) and loaded.history_ == model.history_
+    np.testing.assert_allclose(loaded.predict_proba(asked), model.predict_proba(asked), atol=1e-6)
