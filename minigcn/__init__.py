@@ -1,6 +1,7 @@
 """Graph convolutional networks that learn their graph, with every gradient written by hand."""
 
 from minigcn import aliases, testing, training
+from minigcn.actions.connections import connect
 from minigcn.actions.explanations import explain
 from minigcn.actions.model import ActionModel
 from minigcn.actions.segments import Segmenter
@@ -37,6 +38,7 @@ __all__ = [
     "NotFittedError",
     "Segmenter",
     "check_gradients",
+    "connect",
     "explain",
     "from_arrays",
     "load_model",

@@ -13,6 +13,7 @@ from minigcn import __version__
 from minigcn.cli import (
     ablate,
     compare,
+    connect,
     evaluate,
     explain,
     gradcheck,
@@ -30,7 +31,7 @@ from minigcn.files import as_json
 __all__ = ["main"]
 
 COMMANDS = (
-    train, evaluate, compare, ablate, predict, segment, score, explain, teacher, gradcheck,
+    train, evaluate, compare, ablate, predict, segment, score, explain, connect, teacher, gradcheck,
 )  # fmt: skip
 
 

@@ -7,6 +7,7 @@ On the last line of a notebook cell, end the call with `;`, or the figure is sho
 
 from minigcn.plots.gradients import jacobians, step_errors, taylor_remainders
 from minigcn.plots.heatmaps import matrices, matrix
+from minigcn.plots.links import link_graph
 from minigcn.plots.operators import gathered_together, operator_edges, operator_heatmaps
 from minigcn.plots.poses import animate_clip, clip_frames, draw_skeleton, view
 from minigcn.plots.style import COLOURS, save
@@ -20,6 +21,7 @@ __all__ = [
     "draw_skeleton",
     "gathered_together",
     "jacobians",
+    "link_graph",
     "matrices",
     "matrix",
     "operator_edges",

@@ -161,6 +161,17 @@ def typical_pose(data: Dataset) -> np.ndarray:
     return pose * _way_up(pose, data.layout)
 
 
+def mean_pose(data: Dataset) -> np.ndarray:
+    """(n, 2 or 3): the mean pose of the clips in `data`, each centred, with the head up.
+
+    >>> mean_pose(minigcn.make_interactions(pairs=1)).shape
+    (30, 3)
+    """
+    clips = data.clips[:: len(data.clips) // 500 + 1]
+    pose = np.mean([face_off(clip.frames, data.layout).mean(axis=0) for clip in clips], axis=0)
+    return pose * _way_up(pose, data.layout)
+
+
 def telling_pose(clips: Sequence[Clip], layout: Layout) -> np.ndarray:
     """(n, 2 or 3): a real pose that shows what these clips have in common.
 

@@ -22,7 +22,9 @@ def check_size(where: object, **counts: int) -> None:
             raise InputError(f"{where}: {count:,} {what} is past the limit of {LIMITS[what]:,}")
 
 
-def first_out_of_range(values: np.ndarray) -> tuple[int, ...] | None:
+def first_out_of_range(
+    values: np.ndarray, largest: float = MAX_MAGNITUDE
+) -> tuple[int, ...] | None:
     """The index of the first value that is too large to be a coordinate. NaN passes."""
-    wrong = (values > MAX_MAGNITUDE) | (values < -MAX_MAGNITUDE)
+    wrong = (values > largest) | (values < -largest)
     return tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape))) if wrong.any() else None

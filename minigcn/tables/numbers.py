@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from minigcn.errors import InputError
-from minigcn.tables.limits import OUT_OF_RANGE, check_size, first_out_of_range
+from minigcn.tables.limits import MAX_MAGNITUDE, OUT_OF_RANGE, check_size, first_out_of_range
 
 _MISSING = {"", "na", "n/a", "#n/a", "none", "null"}  # and NaN, which float() reads
 _THOUSANDS = re.compile(r"\s*-?[1-9]\d{0,2}[,.]\d{3}\s*")
@@ -38,12 +38,18 @@ class Numbers:
 
     `append` each row's line number and its cells, one for each of `columns`, and then `finish`.
     `kind` is "f" for float32 or "d" for float64. `name` is the file's, for messages.
+    A number beyond ±`largest` is refused.
     """
 
     def __init__(
-        self, name: object, columns: Sequence[str], delimiter: str, kind: str = "f"
+        self,
+        name: object,
+        columns: Sequence[str],
+        delimiter: str,
+        kind: str = "f",
+        largest: float = MAX_MAGNITUDE,
     ) -> None:
-        self.name, self.columns = name, columns
+        self.name, self.columns, self.largest = name, columns, largest
         self.values: array[float] = array(kind)
         self.lines = array("q")
         self.marks: dict[str, tuple[int, str]] = {}  # the first line and cell with each of . and ,
@@ -103,9 +109,10 @@ class Numbers:
                 "numbers, its mark could separate thousands. Write no thousands separators, "
                 "or give every number its decimals"
             )
-        if wrong := first_out_of_range(values):
+        if wrong := first_out_of_range(values, self.largest):
             line, column = self.lines[wrong[0]], self.columns[wrong[1]]
-            raise InputError(f"{self.name}, line {line}: {column} {OUT_OF_RANGE}")
+            fault = OUT_OF_RANGE.replace(f"{MAX_MAGNITUDE:.0e}", f"{self.largest:.0e}")
+            raise InputError(f"{self.name}, line {line}: {column} {fault}")
         return values
 
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from minigcn.errors import InputError, some
 from minigcn.skeletons.clips import Clip, Dataset
-from minigcn.skeletons.readers.columns import OTHERWISE
+from minigcn.skeletons.readers.columns import OTHERWISE, count_coordinates, find_columns
 from minigcn.skeletons.readers.conventions import Conventions
+from minigcn.skeletons.readers.headers import find_header
 from minigcn.skeletons.readers.joints import merge
 from minigcn.skeletons.readers.npz import read_npz
 from minigcn.skeletons.readers.ntu import read_ntu
@@ -53,11 +54,32 @@ def read_file(path: Path, conventions: Conventions) -> Dataset:
             )
         if path.suffix.lower() == ".json":
             return read_openpose([path], path.parent, conventions)
-        if read is None and path.is_file():
-            with path.open("rb") as file:
-                _, cells = next(read_rows(file, path, count_numbers, enough=4)[1], (0, []))
-            read = read_sbu if count_numbers(cells) == 91 else None
+        if read is None and path.is_file() and _starts_like_sbu(path):
+            read = read_sbu
         return read_table(path, conventions) if read in (None, read_table) else read(path)
+
+
+def _starts_like_sbu(path: Path) -> bool:
+    with path.open("rb") as file:
+        _, cells = next(read_rows(file, path, count_numbers, enough=4)[1], (0, []))
+    return count_numbers(cells) == 91
+
+
+def is_recording(path: Path) -> bool:
+    """False for a plain table: one whose columns are not mostly the coordinates of three joints."""
+    read, suffix = _reader(path), path.suffix.lower()
+    if not path.is_file() or read not in (None, read_table) or _NOT_READ.fullmatch(suffix):
+        return True
+    with reading(path), path.open("rb") as file:
+        if suffix == ".json" or read is None and _starts_like_sbu(path):
+            return True
+        try:
+            header = find_header(read_rows(file, path, count_coordinates, 2)[1], path)[1]
+            columns = find_columns(header, str(path))
+        except InputError:
+            return False
+    whole_poses = len(columns.joints) >= 3 and len(columns.coordinates) > len(columns.ignored)
+    return whole_poses or "joint" in columns.fields
 
 
 def read_folder(folder: Path, conventions: Conventions, skip: Path | None = None) -> Dataset:

@@ -1,0 +1,85 @@
+"""A graph's named links, drawn on a pose, or laid out so that linked nodes lie close together."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from minigcn.models.links import Links
+from minigcn.plots.poses import draw_skeleton, view
+from minigcn.plots.style import BLUE, ORANGE, shorten
+from minigcn.skeletons.layouts import Layout
+
+MOST_NAMES = 120  # with more nodes than this, none is named
+LINKS_A_NODE = 2  # more would hide the nodes
+
+
+def link_graph(links: Links, pose: np.ndarray | None = None) -> Figure:
+    """The strongest links, up to two for each node. One that most refits miss is dashed.
+
+    Parameters
+    ----------
+    links : Links
+        From `minigcn.links_of`, or the `links` of what `minigcn.connect` returns.
+    pose : ndarray of shape (n, 2 or 3), optional
+        Where the nodes are, such as a skeleton's joints or the places of weather stations.
+
+    Examples
+    --------
+    >>> edge = {"to": "rain", "from": "sun", "weight": -0.8, "stability": 1.0}
+    >>> [text.get_text() for text in link_graph(Links(["rain", "sun"], [edge])).axes[0].texts]
+    ['rain', 'sun']
+    """
+    n, index = len(links.names), {name: i for i, name in enumerate(links.names)}
+    edges = links.edges[: LINKS_A_NODE * n][::-1]  # the strongest goes on top
+    pairs = np.array([(index[e["to"]], index[e["from"]]) for e in edges], int).reshape(-1, 2)
+    weights = np.array([edge["weight"] for edge in edges])
+    sizes = np.abs(weights) / np.abs(weights).max(initial=1e-30)
+
+    side = 6 if pose is not None else np.clip(1.4 * n**0.5, 5, 14)
+    figure, ax = plt.subplots(figsize=(side, side))
+    if pose is not None:
+        points, layout = view(pose), Layout(tuple(map(str, links.names)))
+        draw_skeleton(ax, pose, layout, colour="0.3", names=n <= MOST_NAMES / 2)
+    else:
+        points = _spread(n, pairs, sizes)
+        ax.scatter(*points.T, s=16, color="0.3", zorder=2.5)
+        for name, point in zip(links.names if n <= MOST_NAMES else (), points, strict=False):
+            text = ax.annotate(shorten(name), point, (0, 5), textcoords="offset points")
+            text.set(ha="center", fontsize=8, parse_math=False)
+            text.set_bbox({"facecolor": "white", "alpha": 0.7, "lw": 0, "pad": 0.5})
+        ax.set_axis_off()
+    shaky = [edge["stability"] is not None and edge["stability"] < 0.5 for edge in edges]
+    if edges:
+        colours = [(BLUE if weights[i] > 0 else ORANGE, 0.3 + 0.7 * s) for i, s in enumerate(sizes)]
+        styles = ["--" if is_shaky else "-" for is_shaky in shaky]
+        lines = LineCollection(list(points[pairs]), lw=0.4 + 3.6 * sizes, linestyles=styles)
+        lines.set_color(colours)
+        ax.add_collection(lines)
+    key = f"The {len(edges)} strongest of " * (len(edges) < len(links.edges))
+    key += f"{len(links.edges)} links: thicker is stronger"
+    key += ",\nand orange is negative" * bool((weights < 0).any())
+    key += ".\nMost refits miss a dashed link" * any(shaky)
+    ax.set_title(f"{key}." if edges else "There is no graph to be read.", fontsize=9, color="0.3")
+    return figure
+
+
+def _spread(n: int, pairs: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """(n, 2): places whose distances are nearly those along the links, a strong one being short."""
+    from scipy.sparse.csgraph import shortest_path
+
+    lengths = np.zeros((n, n))
+    lengths[*pairs.T] = 2 - sizes
+    D = shortest_path(lengths, directed=False)
+    D[np.isinf(D)] = D[np.isfinite(D)].max() + 2  # parts that no link joins
+    # Classical scaling gives a start. Then each node moves to where the others would have it.
+    centre = np.eye(n) - 1 / n
+    points = np.linalg.eigh(-centre @ D**2 @ centre)[1][:, -2:] * D.max()
+    points = points + np.random.default_rng(0).normal(0, 0.01, (n, 2))
+    trust = (1 - np.eye(n)) / (D + np.eye(n)) ** 2
+    for _ in range(150):
+        apart = points[:, None] - points
+        wanted = points + D[..., None] * apart / (np.linalg.norm(apart, axis=2)[..., None] + 1e-9)
+        means = np.einsum("ij,ijd->id", trust, wanted) / (trust.sum(axis=1)[:, None] + 1e-9)
+        points = (points + means) / 2
+    return points
