@@ -8,6 +8,7 @@ from minigcn import nn
 from minigcn.arrays import Array, on_gpu
 from minigcn.constraints import Orthogonal, Sinkhorn, make_constraint
 from minigcn.constraints.names import CONSTRAINTS
+from minigcn.constraints.support import Mask, within
 from minigcn.experiments.edge_checks import edge_cases
 from minigcn.gradcheck import Report, check_gradients
 from minigcn.layer import Layer
@@ -45,7 +46,8 @@ def run_checks(
     X = draw(NODES, FEATURES, BATCH)
     on_host = isinstance(X, np.ndarray)  # the sparse Jacobians are SciPy's
     loss = nn.SoftmaxCrossEntropy(to_device(np.eye(CLASSES)[:, np.arange(BATCH) % CLASSES]))
-    cases = _layers(draw, loss) | _sources(draw) | _constraints(draw, on_host)
+    mask = to_device(np.tri(NODES, k=1))  # not symmetric, so that a transpose shows
+    cases = _layers(draw, loss) | _sources(draw) | _constraints(draw, mask, on_host)
     if on_host or on_gpu(X):  # no other library has sparse matrices
         cases |= edge_cases(draw)
     reports = {name: check_gradients(layer, x) for name, (layer, x) in cases.items()}
@@ -60,8 +62,9 @@ def run_checks(
 def _layers(draw: Draw, loss: Layer) -> Cases:
     X, clips = draw(NODES, FEATURES, BATCH), draw(NODES, FEATURES, FRAMES, BATCH)
     over_time = nn.TimeConv(draw(FEATURES, 3, FEATURES), stride=2)
-    dropout, weights = nn.Dropout(0.3), draw(BATCH) ** 2
-    dropout.draw_noise(np.random.default_rng(0))
+    weights = draw(BATCH) ** 2
+    soft_labels = _sigmoid(draw(CLASSES, BATCH))
+    weighted = nn.SoftmaxCrossEntropy(soft_labels, draw(CLASSES) ** 2, weights=weights)
 
     def convolution(learned: bool = False, kind: type = nn.GraphConv) -> Layer:
         A = draw(K, NODES, NODES)
@@ -84,8 +87,9 @@ def _layers(draw: Draw, loss: Layer) -> Cases:
         "layer BatchNorm": (nn.BatchNorm(draw(FEATURES), draw(FEATURES)), clips),
         "layer Residual": (nn.Residual(over_time, stride=2), clips),
         "layer Dense, at every node": (nn.Dense(draw(FEATURES, CLASSES), draw(CLASSES)), X),
-        "layer Dropout": (dropout, X),
+        "layer Dropout": (nn.Dropout(0.3), X),
         "layer SoftmaxCrossEntropy": (loss, draw(CLASSES, BATCH)),
+        "layer SoftmaxCrossEntropy, weighted": (weighted, draw(CLASSES, BATCH)),
         "layer BinaryCrossEntropy": (nn.BinaryCrossEntropy(_sigmoid(-X) / 2, weights), X),
         "layer SquaredError": (nn.SquaredError(draw(NODES, FEATURES, BATCH), weights), X),
         "penalty L1": (nn.L1(0.3), draw(K, NODES, NODES)),
@@ -103,11 +107,13 @@ def _sources(draw: Draw) -> Cases:
     }
 
 
-def _constraints(draw: Draw, on_host: bool) -> Cases:
+def _constraints(draw: Draw, mask: Array, on_host: bool) -> Cases:
     constraints = {name: make_constraint(name, GAMMA) for name in [*CONSTRAINTS, *COMPOSED]} | {
         "stc, custom h": make_constraint("stc", h=_sigmoid, dh=_sigmoid_slope),
         "log orth": Orthogonal(GAMMA, log=True),
         "sinkhorn": Sinkhorn(iterations=5),
+        "mask": Mask(mask),
+        "orth+stc, within a mask": within(make_constraint("orth+stc", GAMMA), mask),
     }
     cases: Cases = {}
     for name, constraint in constraints.items():

@@ -1,8 +1,10 @@
 """What `check_gradients` accepts, what it leaves alone, and what it reports."""
 
+import re
 import subprocess
 import sys
 import threading
+from inspect import isabstract, isclass
 from types import SimpleNamespace
 
 import array_api_strict
@@ -11,7 +13,10 @@ import pytest
 
 from minigcn import check_gradients, make_constraint, nn
 from minigcn.errors import InputError
+from minigcn.experiments import checks
 from minigcn.experiments.checks import run_checks
+from minigcn.layer import Layer
+from minigcn.parts import is_layer, parts
 
 
 class Scale:
@@ -161,6 +166,18 @@ def test_every_backward_pass_in_the_package_is_right():
     reports = run_checks()
     assert failures(reports) == {}
     assert {"jacobian orth+stc", "constraint sinkhorn", "model arma"} <= set(reports)
+
+
+def test_the_command_leaves_out_no_backward_pass(monkeypatch):
+    checked = []
+    monkeypatch.setattr(checks, "check_gradients", lambda layer, *_, **__: checked.append(layer))
+    run_checks()
+    reached = {type(part).backward for part in parts(checked) if is_layer(part)}
+    modules = [name for name in sys.modules if re.match(r"minigcn\.(nn|graphs|constraints)", name)]
+    classes = {c for name in modules for c in vars(sys.modules[name]).values() if isclass(c)}
+    written = {c for c in classes if "backward" in vars(c) and not isabstract(c)} - {Layer}
+    assert nn.Dropout in written
+    assert [c for c in written if c.backward not in reached] == []
 
 
 def on_another_device(x):
