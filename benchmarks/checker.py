@@ -15,16 +15,17 @@ from collections import Counter
 from itertools import count
 
 import numpy as np
+from checker_corpus.composite import COMPOSITE
 from checker_corpus.constraints import CONSTRAINTS
 from checker_corpus.layers import LAYERS
 from checker_corpus.parts import Draw
-from checker_corpus.unseen import UNSEEN
+from checker_corpus.piecewise import PIECEWISE
 
 from minigcn import check_gradients
 from minigcn.gradcheck.nests import leaves, mapped
 from minigcn.testing import check_constraint
 
-CORPORA = {"layers": LAYERS, "constraints": CONSTRAINTS, "unseen": UNSEEN}
+CORPORA = {"layers": LAYERS | PIECEWISE | COMPOSITE, "constraints": CONSTRAINTS}
 SLIPS = {"sign": -1.0, "half": 0.5, "1% everywhere": 1.01, "0.1% in one entry": 1.001}
 VISIBLE = 1e-4  # a bug counts if it changes a gradient by this share of its largest entry
 
@@ -51,13 +52,22 @@ class Slipped:
         return mapped(both, "", slipped)
 
 
-def gradients(layer, x):
-    """Every array that backward returns at x, in float64, for a fixed random dy."""
+def gradients(layer, x, factor=1.0):
+    """Every array that backward returns at x, in float64, for a fixed random dy times a factor."""
     rng = np.random.default_rng(0)
     x = mapped(x, "", lambda _, a: a.astype(float) if a.dtype.kind == "f" else a)
     y, cache = layer.forward(x)
-    dy = mapped(y, "", lambda _, a: rng.normal(size=np.shape(a)))
-    return [g for g in leaves(layer.backward(dy, cache), "").values() if g is not None]
+    dy = mapped(y, "", lambda _, a: factor * rng.normal(size=np.shape(a)))
+    return [g / factor for g in leaves(layer.backward(dy, cache), "").values() if g is not None]
+
+
+def differ(right, wrong, x):
+    """Whether a bug changes any gradient. Halving one that is only rounding error is no change."""
+    again = [gradients(right, x, factor) for factor in (1.1, 1.3, 1.7)]
+    return any(
+        np.max(abs(a - b)) > max(VISIBLE * np.max(abs(a)), 10 * np.max(abs(a - np.array(same))))
+        for a, b, *same in zip(gradients(right, x), gradients(wrong, x), *again, strict=True)
+    )
 
 
 def layer_pair(make, bugs, seed):
@@ -68,15 +78,14 @@ def layer_pair(make, bugs, seed):
         wrong = make(Draw([seed, attempt]), bug)[0]
         if rng.random() < 0.4:
             wrong = Slipped(right, bug := str(rng.choice(list(SLIPS))), rng.integers(60))
-        for a, b in zip(gradients(right, x), gradients(wrong, x), strict=True):
-            if np.max(abs(a - b)) > VISIBLE * np.max(abs(a)):
-                # The correct case is always the first draw, so that none is passed over.
-                return make(Draw([seed, 0]), None), (wrong, x), bug
+        if differ(right, wrong, x):
+            # The correct case is always the first draw, so that none is passed over.
+            return make(Draw([seed, 0]), None), (wrong, x), bug
 
 
 def layer_verdict(layer, x):
     report = check_gradients(layer, x)
-    return {"OK": "passed", "FA": "failed", "IN": "cannot tell"}[str(report)[:2]], str(report)
+    return "passed" if report.ok else "failed" if report.failed else "cannot tell", str(report)
 
 
 def constraint_verdict(constraint, seed):

@@ -73,7 +73,7 @@ def check_constraint(
 
     def gradient_faults(_: Composition, A_hat: np.ndarray) -> Iterator[str]:
         reports.append(report := check_gradients(subject, A_hat))
-        if report.problem or any(row.status == "wrong" for row in report.rows.values()):
+        if report.failed:
             yield f"its backward pass fails the check.\n{report}"
 
     if not (usable := [(K, n) for K, n in shapes if K > 1 or not whole.compares_matrices]):

@@ -141,7 +141,8 @@ def test_shapes_that_leave_nothing_to_try_are_refused():
 
 WITH_NUMPY_ALONE = """
 import sys
-sys.modules.update(dict.fromkeys(["scipy", "matplotlib", "joblib", "tqdm"]))  # None blocks each
+others = ["scipy", "matplotlib", "PIL", "joblib", "threadpoolctl", "tqdm"]
+sys.modules.update(dict.fromkeys(others))  # None blocks each
 import numpy as np
 import minigcn
 from minigcn.constraints import Symmetric

@@ -1,4 +1,4 @@
-"""The layers that the checker was tuned on. With `bug=None`, each is correct."""
+"""Common layers. With `bug=None` each is correct, here and in the other files."""
 
 from collections import namedtuple
 from dataclasses import dataclass

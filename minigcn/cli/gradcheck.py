@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
         found = report.rows.values()
         error = max((row.relative_error or 0 for row in found), default=0)
         compared = str(sum(row.compared for row in found))
-        verdict = "ok" if report.ok else str(report).partition(":")[0]  # FAILED or INCONCLUSIVE
+        verdict = "ok" if report.ok else "FAILED" if report.failed else "INCONCLUSIVE"
         rows.append((name, verdict, compared, f"{error:.0e}"))
     failures = [f"{name}\n{report}" for name, report in reports.items() if not report.ok]
     verdict = f"{len(reports) - len(failures)} of {len(reports)} checks pass"

@@ -15,6 +15,7 @@ Function = Callable[[Array], Array]
 
 
 def as_layer(subject: Any, x: Array, loss: Layer | None, gradient: Function | None) -> Layer:
+    """The arguments of `check_gradients` as one layer, or an InputError if they make none."""
     if gradient is not None:
         if not (callable(subject) and callable(gradient)) or x is None:
             raise InputError("check a function as check_gradients(f, x, gradient=df)")

@@ -8,13 +8,14 @@ import numpy as np
 from minigcn.arrays import on_device_of, to_numpy
 from minigcn.gradcheck.adapters import Function, as_input, as_layer
 from minigcn.gradcheck.nests import Nest, leaves
-from minigcn.gradcheck.probe import Broken, Probe, is_real
+from minigcn.gradcheck.probe import SEED, Broken, Probe, is_real
 from minigcn.gradcheck.protocol import attempt, check_protocol, require_deterministic
 from minigcn.gradcheck.report import Report
 from minigcn.gradcheck.verdicts import judge
 from minigcn.layer import Layer
-from minigcn.parts import is_array, layers_in
+from minigcn.parts import is_array
 
+DRAWS = 8  # a random layer is checked this many times, since one draw may skip a whole branch
 BORROWED = (
     "this layer cannot be copied (it uses a closure, a view, a class attribute or an open file), "
     "so its parameters were moved in their own dtype, and put back"
@@ -32,7 +33,7 @@ def check_gradients(
 
     The work is done on a float64 copy, so the layer and x stay as they were. On a kink or a tie,
     where there is no derivative, the verdict comes from points close by. A layer that has
-    `draw_noise(rng)`, such as dropout, is checked with its noise drawn.
+    `draw_noise(rng)`, such as dropout, is checked under each of several draws of its noise.
 
     Parameters
     ----------
@@ -67,19 +68,24 @@ def check_gradients(
     >>> {name: row.status for name, row in report.rows.items()}
     {"input['a']": 'ok', "input['b']": 'wrong'}
     """
+    reports: list[Report] = []
     try:
-        with open_probe(layer, x, loss, gradient) as (probe, notes):
-            report = Report(attempt("the layer", judge, probe), notes=tuple(notes))
-            attempt("the layer", require_deterministic, probe, report.ok)
-            return report
+        for draw in range(DRAWS):
+            with open_probe(layer, x, loss, gradient, draw) as (probe, notes):
+                reports.append(report := Report(attempt("the layer", judge, probe), notes=notes))
+                if draw == 0:
+                    attempt("the layer", require_deterministic, probe, report.ok)
+            if report.failed or not probe.random:
+                return report
     except Broken as error:
         return Report(problem=str(error))
+    return next(filter(None, reports), report)  # one draw that can tell is enough to pass
 
 
 @contextmanager
 def open_probe(
-    layer: Layer | Function, x: Nest, loss: Layer | None, gradient: Function | None
-) -> Iterator[tuple[Probe, list[str]]]:
+    layer: Layer | Function, x: Nest, loss: Layer | None, gradient: Function | None, draw: int = 0
+) -> Iterator[tuple[Probe, tuple[str, ...]]]:
     """A started probe of a layer that keeps the protocol, and any remarks on it."""
     subject, x = as_layer(layer, x, loss, gradient), as_input(x)
     probe = attempt("reading params", Probe, subject, x, _wants_gradient(subject, x))
@@ -88,18 +94,15 @@ def open_probe(
     numbers = [name for name, part in parts if isinstance(part, float) or hasattr(part, "shape")]
     if held := [name for name in numbers if name not in probe.inputs]:
         notes.append(f"{', '.join(held)}: left as it is, since only finite real arrays are varied")
-    # Without its mask, dropout would pass with a backward pass that forgets the mask.
-    noisy = [part for part in layers_in(probe.layer) if hasattr(part, "draw_noise")]
     try:
         # Long steps may overflow, or leave the layer's domain.
         with np.errstate(all="ignore"), on_device_of(probe.like):
-            for part in noisy:
-                attempt("draw_noise", part.draw_noise, probe.rng)
-            yield probe, notes + attempt("the layer", check_protocol, probe)
+            attempt("draw_noise", probe.draw_noise, np.random.default_rng([SEED, draw + 1]))
+            yield probe, (*notes, *attempt("the layer", check_protocol, probe))
     finally:
         attempt("writing to params", probe.restore)
-        for part in noisy if probe.borrowed else []:
-            attempt("draw_noise", part.draw_noise, None)
+        if probe.borrowed:
+            attempt("draw_noise", probe.draw_noise, None)
 
 
 def _wants_gradient(layer: Layer, x: Nest) -> bool:

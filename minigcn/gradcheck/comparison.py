@@ -4,12 +4,11 @@ A large variable has too many entries to try each. A random direction tests them
 if it disagrees, halving the set of entries again and again leads to one that is to blame.
 """
 
-import heapq
-import itertools
+from dataclasses import replace
 
 import numpy as np
 
-from minigcn.gradcheck.differences import SHARP, Differences, Estimate
+from minigcn.gradcheck.differences import SAFETY, SHARP, Differences, Estimate
 
 TOLERANCE = 1e-5  # an entry may be off by this share of its size, beyond the estimate's margin
 ONE_BY_ONE = 200  # the largest variable whose entries are all tried singly
@@ -25,14 +24,17 @@ class Comparison:
         self.differences, self.shape = differences, hand.shape
         self.hand = hand.astype(np.float64).ravel()
         self.largest = float(np.max(np.abs(self.hand)))
-        # The backward pass rounds too, and an entry that cancels to zero keeps that error.
-        self.rounding = 1e-5 if hand.dtype == np.float32 else 1e-11
+        self.digits = 1e-5 if hand.dtype == np.float32 else 1e-11  # as a share of the largest entry
+        # Backward is linear in dy, so if dy is scaled and that is undone, only rounding changes.
+        probe, factors = differences.probe, 1 + 1e-7 * np.arange(1, 5)
+        again = [probe.gradients(k * probe.dy)[differences.name] / k for k in factors]
+        self.jitter = float(np.max(np.abs(again - hand)))
         self.numeric = np.full(hand.size, np.nan)
         self.margin = np.full(hand.size, np.inf)
         self.cleared = np.zeros(hand.size, dtype=bool)  # in a direction that agreed
         self.directions_were_sharp = False
 
-        entries = differences.probe.rng.permutation(hand.size)
+        entries = probe.rng.permutation(hand.size)
         if hand.size > ONE_BY_ONE:
             self._search(entries)
             entries = np.concatenate([entries[:SAMPLE], entries[self.on_diagonal[entries]][:4]])
@@ -40,13 +42,19 @@ class Comparison:
             if np.count_nonzero(self.wrong) < ENOUGH_WRONG:
                 self._try_entry(entry)
 
-    def agrees(self, claim: np.ndarray, tolerance: float = TOLERANCE) -> np.ndarray:
+    def agrees(self, claim: np.ndarray) -> np.ndarray:
         """Where a claimed gradient is consistent with what was measured, or nothing was."""
-        allowed = self.margin + tolerance * np.abs(self.numeric) + self.rounding * self.scale
+        allowed = self.margin + TOLERANCE * np.abs(self.numeric) + self.rounding
         return ~(np.abs(claim.ravel() - self.numeric) > allowed)
 
     @property
+    def rounding(self) -> float:
+        """The error of backward's own arithmetic, which an entry that cancels to zero keeps."""
+        return self.digits * self.scale + SAFETY * self.jitter
+
+    @property
     def wrong(self) -> np.ndarray:
+        """Where the hand gradient is not consistent with what was measured."""
         return ~self.agrees(self.hand)
 
     @property
@@ -82,21 +90,25 @@ class Comparison:
         self.numeric[entry], self.margin[entry] = estimate.value, estimate.margin
 
     def _estimate(self, direction: np.ndarray, precision: float) -> Estimate:
-        """Most steps confirm a correct gradient at once. Only a doubt needs the search for h."""
-        claim, direction = self.hand @ direction, direction.reshape(self.shape)
+        """An ordinary step confirms most correct gradients. Only a doubt needs the search for h."""
         d = self.differences
+        claim, direction = self.hand @ direction, direction.reshape(self.shape)
+        ordinary = []
         for h in (1e-4, 1e-6):
-            estimate = d.at(direction, h * d.size, d.noise)
-            if abs(estimate.value - claim) <= estimate.margin < precision:
+            ordinary.append(estimate := d.at(direction, h * d.size, d.noise))
+            if estimate.allows(claim) and estimate.margin < precision:
                 return estimate
-        estimate = d.best(direction, d.noise)
-        gap = abs(estimate.value - claim)
-        suspect = gap > estimate.margin and d.noise > 1e4 * d.least_noise
-        if suspect and self._is_detail(direction, claim, gap / 10):
-            finer = d.best(direction, 100 * d.least_noise)
-            if abs(finer.value - claim) <= finer.margin:
-                return finer
-        return estimate
+        best = d.best(direction, d.noise)
+        if best.allows(claim):
+            return best
+        # A loop that stops at a tolerance gives E one slope from close by and another from afar.
+        # Either is a fair claim, and the far one is no more exact than the loop.
+        far = [replace(e, margin=e.margin + TOLERANCE * self.largest) for e in ordinary if e.sharp]
+        others = [e for e in far if abs(e.value - best.value) > e.margin + best.margin]
+        gap = abs(best.value - claim)
+        if d.noise > 1e4 * d.least_noise and self._is_detail(direction, claim, gap / 10):
+            others.append(d.best(direction, 100 * d.least_noise))
+        return next((e for e in others if e.allows(claim)), best)
 
     def _is_detail(self, direction: np.ndarray, claim: float, enough: float) -> bool:
         """Whether what was taken for rounding is part of E, with a slope of its own beneath it.
@@ -116,10 +128,7 @@ class Comparison:
     def _search(self, entries: np.ndarray) -> None:
         """Clear sets of entries by random directions, and halve the sets that are not cleared."""
         typical = float(np.mean(np.abs(self.hand)))
-        queue: list[
-            tuple[int, float, int, np.ndarray]
-        ] = []  # wrong groups first, then unclear ones
-        tickets = itertools.count()  # break ties in the queue
+        doubts = []  # (whether it is wrong, how much it matters, the group)
 
         def test(group: np.ndarray) -> None:
             direction = np.zeros(self.hand.size)
@@ -128,17 +137,18 @@ class Comparison:
             self.directions_were_sharp |= estimate.sharp
             error = abs(estimate.value - float(self.hand @ direction))
             if error > estimate.margin + 1e-7 * typical:
-                heapq.heappush(queue, (0, -error / group.size, next(tickets), group))
+                doubts.append((True, error / group.size, group))
             elif estimate.margin > TOLERANCE * typical:  # a kink hides the rest of this group
-                heapq.heappush(queue, (1, -group.size, next(tickets), group))
+                doubts.append((False, group.size, group))
             else:
                 self.cleared[group] = True
 
         test(entries)
         for _ in range(DIRECTIONS // 2):
-            if not queue or self.wrong.any():
+            if not doubts or self.wrong.any():
                 break
-            group = heapq.heappop(queue)[-1]
+            doubts.sort(key=lambda doubt: doubt[:2])
+            *_, group = doubts.pop()
             if group.size == 1:
                 self._try_entry(group[0])
             else:

@@ -13,6 +13,7 @@ LARGEST_JACOBIAN = 200  # rows, and columns
 
 
 def diagnose(c: Comparison) -> str:
+    """The likeliest bug behind a wrong gradient, in a sentence."""
     return _pattern(c) + _outputs(c)
 
 
@@ -28,7 +29,7 @@ def _outputs(c: Comparison) -> str:
         probe.dy = dy * (owner == part)
         true = c.differences.best(direction, c.differences.noise)
         error = abs(probe.gradients(probe.dy)[name].flat[entry] - true.value)
-        blamed += [part] * bool(error > true.margin + c.rounding * c.scale)
+        blamed += [part] * bool(error > true.margin + c.rounding)
     probe.dy = dy
     return f". The fault is in what comes back from {', '.join(blamed)}" if blamed else ""
 

@@ -28,7 +28,12 @@ class Estimate:
 
     @property
     def sharp(self) -> bool:
+        """Whether the derivative is clearly not zero, and an error of 0.1% in it would show."""
         return self.margin < SHARP * abs(self.value)
+
+    def allows(self, claim: float) -> bool:
+        """Whether the claim lies within the margin."""
+        return abs(self.value - claim) <= self.margin
 
 
 class Differences:

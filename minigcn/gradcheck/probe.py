@@ -17,6 +17,7 @@ from minigcn.gradcheck.nests import Nest, items, leaves, mapped, matched
 from minigcn.layer import Layer
 from minigcn.parts import converted, is_array, layers_in
 
+SEED = 20210110  # not 0, which may well have drawn x
 Point = dict[str, np.ndarray]  # a value on the host for each variable
 
 
@@ -35,13 +36,16 @@ class Probe:
         copy = _copy(layer, dtype)
         self.borrowed = copy is None  # then `restore` must put the parameters back
         self.layer, self.dtype = layer if copy is None else copy, dtype
-        self.rng = np.random.default_rng(20210110)  # not 0, which may well have drawn x
+        self.rng = np.random.default_rng(SEED)
+        self.random = [part for part in layers_in(self.layer) if hasattr(part, "draw_noise")]
         # An array with several names is one variable, which goes by the first of them.
         self.params: dict[str, Array] = {}
         self.first_name: dict[str, str] = {}
         for name, p in self.layer.params.items():
             if not is_array(p):
                 raise Broken(f"params[{name!r}] is a {type(p).__name__}: it must be an array")
+            if self.borrowed and _kind(p) != "f":
+                raise Broken(f"params[{name!r}] is {p.dtype}: a small step needs floating point")
             self.first_name[name] = next((k for k, q in self.params.items() if q is p), name)
             self.params[self.first_name[name]] = p
         self.input = "(input)" if leaves(x, "input").keys() & self.first_name.keys() else "input"
@@ -50,7 +54,7 @@ class Probe:
         )
         self.inputs = {k: a for k, a in leaves(self.x, self.input).items() if whole or is_real(a)}
         if not (arrays := self.inputs | self.params):
-            raise Broken("there is no input and no parameter to vary, so nothing to compare")
+            raise Broken("there is no parameter, and x holds no array of finite floats to vary")
         self.like = next(iter(arrays.values()))
         self.point: Point = {name: to_numpy(a).astype(dtype) for name, a in arrays.items()}
         self.origin = self.point
@@ -65,6 +69,11 @@ class Probe:
         self.y = self.joined(self.form)
         is_loss = self.y.size == 1 and isinstance(self.layer, WithGradient | WithLoss)
         self.dy = np.ones(self.y.shape) if is_loss else self.draw(self.y.shape)
+
+    def draw_noise(self, rng: np.random.Generator | None) -> None:
+        """As in a step of training. With no mask, dropout's backward could forget it and pass."""
+        for part in self.random:
+            part.draw_noise(rng)
 
     def parts_of(self, y: Nest) -> dict[str, Any]:
         """The parts of an output that have a gradient. What was held and handed on has none."""
@@ -97,6 +106,7 @@ class Probe:
         return beside(np.array(values, dtype=self.dtype), self.like)
 
     def fresh_input(self) -> Nest:
+        """x at the present point, in new arrays, so that a layer cannot spoil the next call."""
         sent = {name: self.send(self.point[name]) for name in self.inputs}
         return mapped(self.x, self.input, sent.get)  # any other leaf stays as it is
 

@@ -22,6 +22,13 @@ class Row:
         Second opinions. The slope is 2 or more for a right gradient, and 1 for a wrong one.
     note : str
         The likely bug, or what the check left out.
+
+    Examples
+    --------
+    >>> import minigcn
+    >>> row = minigcn.check_gradients(np.abs, [-2.0, 0.0, 3.0], gradient=np.sign).rows["input"]
+    >>> row.status, row.compared, row.size  # the entry at 0 is on a kink
+    ('ok', 2, 3)
     """
 
     status: Status
@@ -53,7 +60,7 @@ class Report:
     Examples
     --------
     >>> import minigcn
-    >>> report = minigcn.check_gradients(lambda x: x**2, [1.0, 3.0], gradient=lambda x: x)
+    >>> report = minigcn.check_gradients(lambda x: x @ x, [1.0, 3.0], gradient=lambda x: x)
     >>> row = report.rows["input"]
     >>> report.ok, row.worst_entry, row.hand, round(row.numerical, 6)
     (False, (1,), 3.0, 6.0)
@@ -66,7 +73,12 @@ class Report:
     @property
     def ok(self) -> bool:
         """True if the layer passed. False if it failed, or if the check could not tell."""
-        return not (self.problem or self._named("wrong") or self._named("unchecked"))
+        return not (self.failed or self._named("unchecked"))
+
+    @property
+    def failed(self) -> bool:
+        """True if a fault was found. Neither `ok` nor `failed` means that it could not tell."""
+        return bool(self.problem or self._named("wrong"))
 
     def __bool__(self) -> bool:
         """So that `assert check_gradients(…)` can fail."""

@@ -45,4 +45,4 @@ def complex_step(differences: Differences, v: np.ndarray) -> float | None:
     except Exception:
         return None
     central = differences.best(v, differences.noise)
-    return value if central.sharp and abs(value - central.value) <= central.margin else None
+    return value if central.sharp and central.allows(value) else None

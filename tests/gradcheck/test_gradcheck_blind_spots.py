@@ -96,3 +96,28 @@ def test_dropout_is_checked_with_its_mask_and_left_without_one(rng, copyable):
         network.lock = None if copyable else threading.Lock()
         assert check_gradients(network, x).rows["input"].status == status
         assert np.array_equal(network.forward(x)[0], x)
+
+
+class Sometimes:
+    """y = x + x², whose second term is there in only one of the draws that are made."""
+
+    def __init__(self, chosen, factor):
+        self.params, self.factor, self.kept = {}, factor, False
+        draws = iter(np.arange(8) == chosen)
+        self.next_draw = lambda: next(draws)  # copies of the layer share a function
+
+    def draw_noise(self, rng):
+        self.kept = self.next_draw()
+
+    def forward(self, x):
+        return x + self.kept * x**2, x
+
+    def backward(self, dy, x):
+        return dy * (1 + self.kept * self.factor * x), {}
+
+
+@pytest.mark.parametrize("chosen", [0, 7])
+def test_a_branch_that_most_draws_skip_is_still_checked(chosen, rng):
+    x = rng.normal(size=3)
+    assert check_gradients(Sometimes(chosen, 2), x).ok
+    assert check_gradients(Sometimes(chosen, 1), x).rows["input"].status == "wrong"

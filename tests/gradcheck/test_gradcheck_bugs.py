@@ -186,7 +186,7 @@ FAULTS = {
     "different outputs": tanh_with_forward(lambda self, x: (x * FRESH.random(x.shape), x)),
     "no attribute 'params'": (planted(nn.Tanh, __init__=lambda self: None), normal(3)),
     "params['b'] is a float": (nn.Dense(normal(4, 3), 0.0), normal(4, 5)),
-    "no input and no parameter": (nn.Fixed(normal(1, 3, 3)), None),
+    "there is no parameter": (nn.Fixed(normal(1, 3, 3)), None),
 }
 
 

@@ -21,5 +21,6 @@ def test_no_false_alarm_and_no_miss(benchmark, corpus):
 
 
 def test_rounding_that_one_direction_misses_raises_no_alarm(benchmark):
-    assert list(benchmark.LAYERS)[1087 % len(benchmark.LAYERS)] == "float32_inside"
-    assert benchmark.run("layers", [1087])[1] == []
+    correct, buggy, _ = benchmark.layer_pair(*benchmark.LAYERS["float32_inside"], seed=1087)
+    assert benchmark.layer_verdict(*correct)[0] == "passed"
+    assert benchmark.layer_verdict(*buggy)[0] == "failed"

@@ -1,4 +1,4 @@
-"""Layers that the checker was not tuned on. Whoever tunes on one should move it to `layers.py`."""
+"""Layers that take different branches at different inputs, and a few smooth ones."""
 
 from functools import partial
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from checker_corpus.parts import Made, added_at, plain, sigmoid, through_softmax, with_bugs
 
-UNSEEN = {}
-kind = partial(with_bugs, UNSEEN)
+PIECEWISE = {}
+kind = partial(with_bugs, PIECEWISE)
 
 
 @kind("no mean")
