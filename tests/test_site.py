@@ -111,6 +111,10 @@ def test_the_downloaded_code_has_the_assignment_s_checks_and_no_solution(website
     names = zipfile.ZipFile(io.BytesIO(website("downloads").code(ROOT))).namelist()
     assert {"minigcn/setup.py", "minigcn/tutorials/assignment/check.py"} <= set(names)
     assert [name for name in names if "solution" in name] == []
+    code = (
+        p for folder in ("minigcn", "benchmarks", "tests") for p in ROOT.glob(f"{folder}/**/*.py")
+    )
+    assert {f"minigcn/{path.relative_to(ROOT).as_posix()}" for path in code} <= set(names)
 
 
 def test_an_exercise_that_needs_a_library_which_the_page_lacks_says_so(website):
