@@ -29,6 +29,7 @@ FIFTH = "source/tutorials/exercises/exercise_05_stochasticity.py.html"
 ASSIGNMENT = "source/tutorials/assignment/my_gcn.py.html"
 RIGHT = "def rows_backward(G, A):\n    return A * (G - (G * A).sum(axis=1, keepdims=True))"
 PATIENCE = 180_000  # milliseconds for Python to start on a busy machine
+expect.set_options(timeout=PATIENCE)
 
 pytestmark = [pytest.mark.browser, pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH")]
 needs_solutions = pytest.mark.skipif(not SOLUTIONS.is_dir(), reason="handed out without solutions")
@@ -75,6 +76,7 @@ def browser():
 def page(browser, address):
     """A page at 1280 px. The test fails if a script does, or if it asks another host."""
     context = browser.new_context(base_url=address, viewport={"width": 1280, "height": 800})
+    context.set_default_timeout(PATIENCE)
     page, errors = context.new_page(), []
     page.requested = []
     context.on("request", lambda request: page.requested.append(request.url))
@@ -94,7 +96,7 @@ def check(box, code=None):
     if code is not None:
         box.locator("textarea").fill(code)
     box.locator(".check").click()
-    expect(box).to_have_attribute("data-state", re.compile("passed|failed"), timeout=PATIENCE)
+    expect(box).to_have_attribute("data-state", re.compile("passed|failed"))
     return box.get_attribute("data-state"), box.locator(".output").text_content()
 
 
@@ -119,8 +121,8 @@ def test_an_exercise_is_checked_stopped_kept_and_downloaded(page, tmp_path):
     assert not [url for url in page.requested if "/_live/" in url]  # Python starts only when asked
 
     box.locator(".check").click()
-    expect(box.locator("progress")).to_be_visible(timeout=PATIENCE)
-    expect(box.locator(".output")).to_contain_text("to do", timeout=PATIENCE)
+    expect(box.locator("progress")).to_be_visible()
+    expect(box.locator(".output")).to_contain_text("to do")
     expect(box).to_have_attribute("data-state", "failed")
 
     state, output = check(box, RIGHT.replace(", keepdims=True", ""))
@@ -261,7 +263,7 @@ def test_a_pasted_layer_gets_its_report(page):
 
 def test_an_equation_leads_to_its_function_and_its_test(page):
     page.goto("docs/equations.html")
-    expect(page.locator("td mjx-container").first).to_be_visible(timeout=PATIENCE)
+    expect(page.locator("td mjx-container").first).to_be_visible()
     assert page.locator("[data-mml-node=merror]").count() == 0
     plain = page.locator("article code:not(a code)").all_text_contents()
     assert [name for name in plain if re.fullmatch(r"test_\w+|\w+(\.\w+)+", name)] == []
@@ -304,7 +306,7 @@ def test_a_figure_enlarges_on_a_phone(page):
 @pytest.mark.parametrize("served", [True, False])
 def test_each_search_hit_has_an_excerpt(served, page, site, address):
     page.goto(f"{address if served else site.as_uri() + '/'}search.html?q=crispmax")
-    expect(page.locator("#search-results")).to_contain_text("Search finished", timeout=PATIENCE)
+    expect(page.locator("#search-results")).to_contain_text("Search finished")
     excerpts = page.locator("ul.search li .context").all_text_contents()
     assert len(excerpts) == page.locator("ul.search li").count() > 5
     assert all(excerpts) and sum("crispmax" in text.lower() for text in excerpts) > 5
