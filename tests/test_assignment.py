@@ -245,6 +245,15 @@ def test_every_file_gets_a_line_and_the_code_is_found_in_each(
     assert ".DS_Store" in printed.err
 
 
+def test_a_notebook_s_broken_cell_loses_only_itself(module, tmp_path):
+    sources = ["pip install numpy", "def f():\n    return 1\nf?", "def g(:", "def h():\n    pass"]
+    book = json.dumps({"cells": [{"cell_type": "code", "source": source} for source in sources]})
+    (tmp_path / "mine.py").write_bytes(module("submissions").notebook_code(book))
+    defined = module("stages").load(tmp_path / "mine.py")
+    assert [name for name in "fgh" if name in defined] == ["f", "h"]
+    assert "a cell with `def g(:`" in module("stages").verdicts(defined, "sym")["sym_forward"][1]
+
+
 def test_a_submission_that_never_ends_is_stopped(module, tmp_path):
     (tmp_path / "loop.py").write_text("while True:\n    pass\n")
     assert set(module("grade").faults_of([tmp_path / "loop.py"], 0.2)) == {

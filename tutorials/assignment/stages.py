@@ -374,9 +374,10 @@ STAGES = {
 
 def verdicts(defined, stage):
     """For each function of a stage: "ok", "to do", "wrong" or "error", and a hint."""
+    skipped = "".join(f". Skipped {line}" for line in defined.get("__skipped__", ()))
     return {
         name: attempt(check, defined[name], seeds=2)
         if callable(defined.get(name))
-        else ("error", "the file has no function of this name")
+        else ("error", f"the file has no function of this name{skipped}")
         for name, check in STAGES[stage].items()
     }

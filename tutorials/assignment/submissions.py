@@ -1,5 +1,6 @@
 """Finds the code in what a student handed in: a Python file, a notebook, a folder or a zip file."""
 
+import ast
 import io
 import json
 import re
@@ -62,5 +63,16 @@ def notebook_code(content):
         sources = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError("cannot be read: this is not a Jupyter notebook") from error
-    # A line such as `%matplotlib inline` or `!pip install` is Jupyter's, and not Python's.
-    return re.sub(r"(?m)^([ \t]*)(%%?[A-Za-z]|!(?!=)).*", r"\1pass", "\n".join(sources)).encode()
+    return "\n".join(map(runnable, sources)).encode()
+
+
+def runnable(cell):
+    """A cell as Python. As in Jupyter, a cell with a syntax error fails, and the others run."""
+    # A line such as `%matplotlib inline`, `!ls` or `np.exp?` is Jupyter's, and not Python's.
+    cell = re.sub(r"(?m)^([ \t]*)(%%?[A-Za-z].*|!(?!=).*|[\w.]+\?+$)", r"\1pass", cell)
+    try:
+        ast.parse(cell)
+    except SyntaxError as error:
+        reason = f"{error.msg}, in a cell with `{(error.text or '').strip()}`"
+        return f"raise SyntaxError({reason!r})"
+    return cell
