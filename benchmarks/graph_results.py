@@ -132,8 +132,8 @@ def molecules(data, validation, settings):
 
     def network(seed, **given):
         scores = []
-        for train, test in folds:
-            model = GraphClassifier(seed=seed, **given | settings)
+        for fold, (train, test) in enumerate(folds):
+            model = GraphClassifier(seed=10 * seed + fold, **given | settings)
             model.fit([graphs[i] for i in train], y[train])
             scores.append(model.score([graphs[i] for i in test], y[test]))
         return np.mean(scores)
@@ -175,9 +175,7 @@ TASKS |= {"links": links, "molecules": molecules}
 
 def setting(text):
     name, _, value = text.partition("=")
-    return name, value if value.replace(
-        "+", ""
-    ).isidentifier() and value.islower() else literal_eval(value)
+    return name, value if value[:1].islower() else literal_eval(value)
 
 
 def main():

@@ -18,6 +18,7 @@ from minigcn import (
     load_model,
     save_model,
 )
+from minigcn.arrays import to_device
 from minigcn.models.edges.links import auc
 
 pytestmark = pytest.mark.filterwarnings("error::minigcn.DataWarning")
@@ -264,3 +265,20 @@ def test_a_saved_model_predicts_the_same(model, data, tmp_path):
     loaded, asked = load_model(tmp_path / "model.npz"), x if y else [(0, 1), (0, 3), *x.edges[:3]]
     assert repr(loaded) == repr(model) and loaded.history_ == model.history_
     np.testing.assert_allclose(loaded.predict_proba(asked), model.predict_proba(asked), atol=1e-6)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("conv", CONVOLUTIONS)
+def test_a_gpu_trains_the_same_models(conv):
+    try:
+        to_device(np.zeros(1), "cuda")
+    except InputError:
+        pytest.skip("nothing can be allocated on a GPU")
+    (graph, y), (rings, kinds) = with_words(), shapes([4, 5, 6])
+    for model, data, asked in [
+        (NodeClassifier(conv, epochs=20, smooth=True), (graph, y), graph),
+        (GraphClassifier(conv, layers=2, epochs=20), (rings, kinds), rings),
+        (LinkPredictor(conv, epochs=20), (graph,), graph.edges),
+    ]:
+        on_gpu = clone(model).set_params(device="cuda").fit(*data).predict_proba(asked)
+        np.testing.assert_allclose(on_gpu, model.fit(*data).predict_proba(asked), atol=0.02)
