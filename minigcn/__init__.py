@@ -3,6 +3,7 @@
 from minigcn import aliases, testing, training
 from minigcn.actions.connections import connect
 from minigcn.actions.explanations import explain
+from minigcn.actions.fitted_links import links_of
 from minigcn.actions.model import ActionModel
 from minigcn.actions.segments import Segmenter
 from minigcn.constraints.names import make_constraint, register_constraint
@@ -41,6 +42,7 @@ __all__ = [
     "connect",
     "explain",
     "from_arrays",
+    "links_of",
     "load_model",
     "make_constraint",
     "make_interactions",

@@ -77,12 +77,12 @@ def test_noise_has_no_graph(tmp_path, capsys):
     assert len(read(tmp_path / "out/edges.csv")) == 1
 
 
-@pytest.mark.parametrize("kind", ["normal", "heavy tails", "random walks", "gaps"])
+@pytest.mark.parametrize("kind", ["normal", "heavy tails", "random walks", "gaps", "rare events"])
 def test_independent_columns_seldom_pass_for_linked(kind):
     def alarm(seed):
         rng = np.random.default_rng(seed)
         Z = rng.standard_cauchy((200, 12)) if kind == "heavy tails" else rng.normal(size=(200, 12))
-        Z = Z.cumsum(axis=0) if kind == "random walks" else Z
+        Z = {"random walks": Z.cumsum(axis=0), "rare events": 1.0 * (Z > 2)}.get(kind, Z)
         return beyond_chance(
             np.where(rng.random(Z.shape) < 0.3 * (kind == "gaps"), np.nan, Z)
         ).any()

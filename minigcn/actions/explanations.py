@@ -6,25 +6,30 @@ A class's *lead* is its mean evidence in its own samples, less that in the other
 far the lead falls, since a removal that shifts every sample alike says nothing about the class.
 """
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from minigcn.actions.fitted_links import graph_agreement, links_of, mean_correlation
 from minigcn.actions.model import ActionModel
 from minigcn.arrays import Array, batch_last, beside, on_device_of, to_numpy
-from minigcn.errors import InputError
+from minigcn.errors import DataWarning, InputError
 from minigcn.layer import Arrays, Layer
 from minigcn.models.classifier import GCNClassifier
 from minigcn.models.inputs import as_labels
+from minigcn.models.links import FAINT, Links
 from minigcn.models.networks import convolutions, rows_are_tied
 from minigcn.parts import converted
+from minigcn.progress import counted
 from minigcn.skeletons.views import view_orders
 from minigcn.skeletons.windows import cut
 from minigcn.training.speed import slices
 
 MOST_SAMPLES = 200  # of each class, drawn at random with a fixed seed
 CANDIDATES, LINKS = 16, 8  # for each class, the links that are removed, and those that are reported
+WELL_REPEATED = 0.7  # a lower correlation means that seeds share under half of a graph's variance
 
 NO_GRAPH = "No links are given, because this model has no graph convolution that joins two joints."
 ARBITRARY_ROWS = (
@@ -36,19 +41,117 @@ ARBITRARY_ROWS = (
 
 @dataclass(frozen=True)
 class Explanation:
-    """Each number is how far a class's lead falls when one joint or one link is removed."""
+    """What `explain` found. A *fall* is how far a class's lead drops when one thing is removed.
 
-    joints: dict[Any, dict[Any, float]]  # by class, then by joint
-    links: dict[Any, list[tuple[Any, Any, float]]]  # by class: (to, from, number), largest first
-    note: str = ""  # why there are no links
+    Attributes
+    ----------
+    joints : dict
+        The fall for each class, and within that for each joint.
+    links : dict
+        For each class, a list of (to, from, fall), largest first.
+    note : str
+        Why there are no links, if there are none.
+    graph : Links
+        The model's own graph, as `links_of` gives it, with a stability if there were refits.
+    repeats : dict
+        Empty without refits. "graph" and "joints" are the mean correlations of the pairs' weights
+        and of the joints' falls with each refit's. "links" is the share of the classes' links that
+        a refit lists too. Each is None if the model has nothing of the kind.
+    """
+
+    joints: dict[Any, dict[Any, float]]
+    links: dict[Any, list[tuple[Any, Any, float]]]
+    note: str = ""
+    graph: Links = field(default_factory=lambda: Links([], []))
+    repeats: dict[str, float | None] = field(default_factory=dict)
 
 
-def explain(model: ActionModel | GCNClassifier, data: Any, y: Any = None) -> Explanation:
-    """Explain an `ActionModel` on a `Dataset`, or a `GCNClassifier` on X and y.
+def explain(
+    model: ActionModel | GCNClassifier,
+    data: Any,
+    y: Any = None,
+    *,
+    refits: int = 0,
+    progress: bool = False,
+) -> Explanation:
+    """Say which joints and links each class depends on.
 
     A joint is removed by giving it its mean features in training, and a link by setting it to zero
     in every matrix. Samples with no label count towards the class that the model predicts.
+
+    Parameters
+    ----------
+    model : ActionModel or GCNClassifier
+    data : Dataset, or for a GCNClassifier an array X
+    y : array (samples,), optional
+        The labels of X.
+    refits : int, default 0
+        Train the model again on `data` from this many other seeds, to see what repeats. So give
+        the data that it was trained on. A `DataWarning` says if its graph does not repeat.
+    progress : bool, default False
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 4))
+    >>> model = GCNClassifier(recipe="readable").fit(X, X[:, 2] > 0)
+    >>> falls = explain(model, X, X[:, 2] > 0).joints[True]
+    >>> max(falls, key=falls.get)
+    2
     """
+    if not isinstance(refits, int | np.integer) or refits < 0:
+        raise InputError(f"refits must be a whole number of at least 0, got {refits!r}")
+    found = _explain(model, data, y)
+    steps = counted(range(1, refits + 1), refits, "refit", progress)
+    others = [_refitted(model, data, y, step) for step in steps]
+    found = replace(found, graph=links_of(model, refits=others))
+    if not others:
+        return found
+
+    again = [_explain(other, data, y) for other in others]
+    repeats = {
+        "graph": graph_agreement(model, others),
+        "joints": mean_correlation(_falls(found), [_falls(one) for one in again]),
+        "links": None,
+    }
+    if pairs := _pairs(found):
+        repeats["links"] = float(np.mean([len(pairs & _pairs(x)) for x in again]) / len(pairs))
+    if (r := repeats["graph"]) is not None and r < WELL_REPEATED:
+        warnings.warn(
+            f"Much of this graph is an accident of its seed: its weights correlate at only {r:.2f} "
+            "with those from other seeds. Read only the links that have a high stability.",
+            DataWarning,
+            stacklevel=2,
+        )
+    return replace(found, repeats=repeats)
+
+
+def _refitted(model: ActionModel | GCNClassifier, data: Any, y: Any, step: int) -> Any:
+    """A model with the settings that this one was fitted with, trained from a later seed."""
+    core = model.classifier if isinstance(model, ActionModel) else model
+    same = {"recipe": core.recipe_, "seed": core.seed_ + step, "device": core.device}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*these settings are ignored")
+        same |= {"adjacency": core.adjacency_, "scaling": core.scaling}
+        if isinstance(model, ActionModel):
+            return ActionModel(**same).fit(data)
+        return GCNClassifier(**same).fit(data, y)
+
+
+def _falls(found: Explanation) -> np.ndarray:
+    return np.ravel([list(row.values()) for row in found.joints.values()])
+
+
+def _pairs(found: Explanation) -> set[tuple[Any, frozenset]]:
+    """Each class with the two ends of each of its links that is not faint."""
+    return {
+        (label, frozenset((to, source)))
+        for label, links in found.links.items()
+        for to, source, fall in links
+        if fall > max(FAINT * links[0][2], 0)
+    }
+
+
+def _explain(model: ActionModel | GCNClassifier, data: Any, y: Any) -> Explanation:
     names: tuple[Any, ...]
     if isinstance(model, ActionModel):
         data = cut(data, model.window) if model.window else data
@@ -60,7 +163,8 @@ def explain(model: ActionModel | GCNClassifier, data: Any, y: Any = None) -> Exp
             y = [given or guess for given, guess in zip(y, guesses, strict=True)]
     else:
         predicted = model.predict(data)  # this also checks the samples
-        classifier, X, y = model, to_numpy(data)[:, None], predicted if y is None else y
+        classifier, y = model, predicted if y is None else y
+        X = to_numpy(data).reshape(-1, 1, *model.mean_.shape)
         names, orders = tuple(range(X.shape[2])), [np.arange(X.shape[2])]
     y, classes = as_labels(y, len(X)), classifier.classes_.tolist()
     if not set(classes) & set(y.tolist()):

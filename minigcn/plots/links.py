@@ -1,5 +1,7 @@
 """A graph's named links, drawn on a pose, or laid out so that linked nodes lie close together."""
 
+from textwrap import fill
+
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.collections import LineCollection
@@ -60,7 +62,8 @@ def link_graph(links: Links, pose: np.ndarray | None = None) -> Figure:
     key += f"{len(links.edges)} links: thicker is stronger"
     key += ",\nand orange is negative" * bool((weights < 0).any())
     key += ".\nMost refits miss a dashed link" * any(shaky)
-    ax.set_title(f"{key}." if edges else "There is no graph to be read.", fontsize=9, color="0.3")
+    title = f"{key}.\n" * bool(edges) + fill(links.note, 70)
+    ax.set_title(title.strip(), fontsize=9, color="0.3", parse_math=False)
     return figure
 
 

@@ -45,6 +45,10 @@ def p_values(Z: np.ndarray) -> np.ndarray:
     power[:, [_is_sorted(z) for z in R.T]] = 1
     rows = rows / np.maximum(power.T @ power / len(R), 1)
     z = np.arctanh(np.abs(r).clip(max=0.999)) * np.sqrt((rows - 3).clip(0) / 1.06)  # 1.06 for ranks
+    # Two columns that are nearly always 0 get a large r from one or two coincidences. With m of
+    # them, |Σ xy| / √(Σ x²y²) is about √m, so we let z be little more than that.
+    R = np.nan_to_num(R)
+    z = np.minimum(z, 1.7 * np.abs(R.T @ R) / np.sqrt((R**2).T @ R**2 + 1e-30))
     return erfc(z / np.sqrt(2))
 
 
