@@ -104,7 +104,9 @@ assert (walks[np.ix_(a, b)] == 0).all()  # between people, none does
 # but clips differ in length, and a matrix product needs a fixed size.
 #
 # *Temporal chunking* cuts the clip into $M$ equal spans of time, and keeps the mean position in
-# each. The paper takes $M = 4$. Here is what that does to the height of the kicking foot.
+# each. We take $M = 4$, as its author does in a later paper on the same recordings
+# ([arXiv:2511.21625](https://arxiv.org/abs/2511.21625)). Here is what that does to the height of
+# the kicking foot.
 
 # %%
 M = 4

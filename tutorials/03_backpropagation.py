@@ -386,8 +386,8 @@ print("training:", X_train.shape, " test:", X_test.shape)
 # %% [markdown]
 # The gradient points in the direction in which the loss rises fastest, so we take a small step the
 # other way. That is *gradient descent*. The factor that sets the size of the step, here 0.05, is
-# the *learning rate*. With *momentum*, as in the paper, each step also keeps nine tenths of the one
-# before, which evens out zigzags and speeds up long descents.
+# the *learning rate*. With *momentum*, each step also keeps a share of the one before, which evens
+# out zigzags and speeds up long descents. We keep nine tenths, which is the usual choice.
 
 # %%
 weights = initial(n=30, s=12, filters=8, classes=8, rng=np.random.default_rng(0))

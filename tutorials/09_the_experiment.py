@@ -289,10 +289,13 @@ assert np.isclose((grads["conv1.A_hat"] * D).sum(), (up - down) / (2 * h), rtol=
 #
 # We have shown that learning the graph helps *this* network on *these* synthetic clips. We chose
 # the narrow network, on other synthetic clips, because it shows the effect clearly. With more
-# filters, a control has room to make up for its poor graph, and the leads shrink or vanish. Set
-# `filters=8` above to see that, or pool with `"mean"`. Notice too that the flattening models are
-# as accurate as the best pooled one. A learned graph buys that accuracy with far fewer weights in
-# the readout, but it has weights of its own.
+# filters, a control has room to make up for its poor graph. With `filters=8` the learned graph
+# still leads all three, but its lead over no graph falls to about two points. With `filters=16` it
+# cannot be told from the skeleton or from no graph. And with four filters pooled by their mean, in
+# place of their maximum, it falls well *behind* those two. (If you try these, expect the assertions
+# about the lead to fail.) Notice too that the flattening models are as accurate as the best pooled
+# one. A learned graph buys that accuracy with far fewer weights in the readout, but it has weights
+# of its own.
 #
 # On real recordings the question has to be asked afresh, and one command asks it. It runs the same
 # four arms, though at one shared learning rate:

@@ -298,8 +298,9 @@ workspace.cleanup()
 # > will tell you whether it works on yours.
 #
 # A *GPU* is a graphics processor, which is fast at large array operations. If you have one from
-# NVIDIA, install [CuPy](https://cupy.dev) with `pip install cupy-cuda12x` or `cupy-cuda13x`, to
-# match the CUDA version that `nvidia-smi` shows. Then set `DEVICE` below to `"cuda"`.
+# NVIDIA, install [CuPy](https://cupy.dev) with `pip install "cupy-cuda12x[ctk]"` or
+# `pip install "cupy-cuda13x[ctk]"`, to match the CUDA version that `nvidia-smi` shows. The `[ctk]`
+# adds the parts of NVIDIA's toolkit that CuPy needs. Then set `DEVICE` below to `"cuda"`.
 #
 # CuPy has NumPy's functions, for arrays that live on the GPU. Our gradients are made of nothing but
 # such functions, so there is nothing to rewrite. Each function just asks its input which library it

@@ -1,9 +1,10 @@
 # %% [markdown]
 # # 16. Time and depth
 #
-# The paper's model has one layer, and squeezes time into a few chunks before that layer sees it.
-# Most networks for skeletons keep the frames instead, and stack many layers. That takes three new
-# parts, and this tutorial derives the gradient of each. It needs tutorials 2 to 5.
+# The paper squeezes time into a few chunks before its network sees it, and our version of that
+# network has one layer. Most networks for skeletons keep the frames instead, and stack many layers.
+# That takes three new parts, and this tutorial derives the gradient of each. It needs tutorials 2
+# to 5.
 #
 # **You will learn**
 #
@@ -183,7 +184,8 @@ assert np.allclose(grads["gain"], dg) and np.allclose(grads["b"], db)
 #
 # Let us see what batch norm and residual paths do. We send random signals through twelve untrained
 # layers on the skeleton. After each layer we measure the size of the signal, and how much the
-# joints still differ from one another.
+# joints still differ from one another, relative to that size. As a control, we also run the plain
+# stack with no graph.
 
 # %%
 from minigcn.skeletons.layouts import SBU_PERSON
@@ -193,8 +195,8 @@ means = nn.Fixed((links / links.sum(axis=1, keepdims=True))[None])
 start, filters = rng.normal(size=(15, 16, 64)), rng.normal(size=(12, 1, 16, 16)) / 4
 
 
-def block(W, norm, residual):
-    layers = {"conv": nn.GraphConv(means, W, None)}
+def block(W, source, norm=False, residual=False):
+    layers = {"conv": nn.GraphConv(source, W, None)}
     if norm:
         layers["norm"] = nn.BatchNorm(np.ones(16), np.zeros(16))
     inner = nn.Sequential(**layers, relu=nn.ReLU())
@@ -202,9 +204,14 @@ def block(W, norm, residual):
 
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(8.5, 3.2), layout="constrained")
-kinds = {"plain": (False, False), "batch norm": (True, False), "and residual": (True, True)}
+kinds = {
+    "plain": (means,),
+    "batch norm": (means, True),
+    "and residual": (means, True, True),
+    "plain, no graph": (nn.Fixed(np.eye(15)[None]),),
+}
 size, difference = {}, {}
-for (name, options), colour, marker in zip(kinds.items(), plots.COLOURS, "os^", strict=False):
+for (name, options), colour, marker in zip(kinds.items(), plots.COLOURS, "os^x", strict=False):
     signals = [start]
     for W in filters:
         signals.append(block(W, *options).forward(signals[-1])[0])
@@ -215,15 +222,23 @@ for (name, options), colour, marker in zip(kinds.items(), plots.COLOURS, "os^", 
 left.set(xlabel="layers", ylabel="size of the signal")
 right.set(xlabel="layers", ylabel="relative difference between joints", ylim=(0, 1))
 left.legend(frameon=False)
-show(figure, "A plain stack's signal fades. Batch norm keeps its size, and residuals its detail")
+show(figure, "A plain stack fades, graph or not. Batch norm keeps the size, residuals the detail")
 
-assert size["plain"][-1] < 0.05 and size["batch norm"][-1] > 0.3
+assert max(size["plain"][-1], size["plain, no graph"][-1]) < 0.05 < 0.3 < size["batch norm"][-1]
+assert difference["plain, no graph"][-1] > 1.5 * difference["plain"][-1]
 assert difference["and residual"][-1] > difference["batch norm"][-1] > difference["plain"][-1]
 
 # %% [markdown]
-# In the plain stack the signal fades away, and what is left is much the same at every joint. That
-# is the over-smoothing of tutorial 14. Batch norm holds the size steady. With residual paths as
-# well, the joints stay different.
+# The two panels show two different troubles. On the left, the plain stack's signal fades away. It
+# fades with no graph too, so the graph is not the main cause: the weights are too small. They are
+# scaled so that a product with $W$ keeps the signal's size, but each ReLU then sets about half of
+# the numbers to zero. Larger starting weights would make up for that, if we got their size just
+# right. Batch norm holds the size steady whatever the weights are.
+#
+# On the right, the joints grow alike. Some of that happens with no graph too, because ReLU makes
+# all the numbers positive. The gap between the two plain stacks is the graph's doing, and that is
+# the over-smoothing of tutorial 14. Larger weights would not help here, since they scale the
+# differences and the size alike. With batch norm and residual paths, the joints stay different.
 #
 # ## The whole model
 #
@@ -263,7 +278,7 @@ assert model.score(test) > 0.5
 # | --- | --- | --- | --- | --- |
 # | ST-GCN | $B_k \odot M_k$, with $M_k$ learned | convolves 9 frames | 10 | 64 to 256 |
 # | 2s-AGCN | $B_k$ + a free matrix + attention | convolves 9 frames | 10 | 64 to 256 |
-# | the paper | a constraint of $\hat A_k$ | 4 chunks | 1 | not on its poster |
+# | the paper | a constraint of $\hat A_k$ | chunks | not on its poster | not on its poster |
 # | our `deep` | `rows` of $\hat A_k$, and a self term | convolves 3 frames | 3 | 32 |
 #
 # So ST-GCN can reweight a bone, but can never create an edge. 2s-AGCN can create edges, and is the
@@ -287,6 +302,5 @@ assert model.score(test) > 0.5
 # - A residual path carries the signal and the gradient around a block.
 # - ST-GCN reweights the skeleton, 2s-AGCN adds to it, and the paper replaces it.
 #
-# Try the [exercises](exercises/exercise_16_time_and_depth.py). That is the end of the course. The
-# library's [constraints](../minigcn/constraints) and [layers](../minigcn/nn) should now read like
-# your own notes.
+# Try the [exercises](exercises/exercise_16_time_and_depth.py). Then go on to [18. Your own
+# graph](18_your_own_graph.py), which leaves skeletons for graphs of any size.
