@@ -30,6 +30,7 @@ from course import show
 import minigcn
 from minigcn import nn, plots
 from minigcn.nn import graphs
+from minigcn.training import fit
 
 club = nx.karate_club_graph()
 B = nx.to_numpy_array(club, weight=None)  # the adjacency matrix, as in tutorial 1
@@ -199,12 +200,20 @@ print(f"the planted bug shows on {len(graph)} nodes, taken in the order {order}"
 # Row $i$ of $S$ holds the two class scores of member $i$. The loss looks only at the rows of the
 # two leaders, so $dS$ is zero in every other row. The backward pass then spreads that gradient to
 # their friends, and to their friends' friends.
+#
+# We train with the library's loop, `fit`. It takes a network, a list of *batches* and a loss. A
+# batch is a pair of an input and its targets, and for each batch `fit` does what our own loops did:
+# forward, loss, backward, and a step of Adam. One pass through the list is called an *epoch*.
+# ([When a constraint pays](17_when_a_constraint_pays.py#one-loop-for-every-task) writes that loop
+# out.) Our list has one batch, which is the whole graph. To say that a member's side is unknown, we
+# leave that member's target all zeros, and the loss skips it.
 
 # %%
 known = [0, 33]
 others = np.setdiff1d(range(n), known)
 identity = np.eye(n)[:, :, None]  # (nodes, features, batch): the whole graph is one sample
-loss = nn.SoftmaxCrossEntropy(np.eye(2)[side[known], :, None])
+T = np.zeros((n, 2, 1))  # (nodes, classes, batch)
+T[known, side[known]] = 1
 
 
 def two_layers(B, rng):
@@ -218,16 +227,14 @@ def two_layers(B, rng):
 
 def classify(B, seed):
     network = two_layers(B, np.random.default_rng(seed))
-    adam = nn.Adam(network.params)
-    for _ in range(100):
-        S, cache = network.forward(identity)
-        dS = np.zeros_like(S)
-        dS[known], _ = loss.backward(1.0, loss.forward(S[known])[1])
-        adam.step(network.backward(dS, cache)[1], dict.fromkeys(network.params, 0.01))
+    fit(network, [(identity, T)], nn.SoftmaxCrossEntropy, epochs=100, rate=0.01)
     return network.forward(identity)[0][:, :, 0].argmax(axis=1)
 
 
-assert minigcn.check_gradients(two_layers(B, rng), rng.normal(size=(n, n, 1))).ok
+loss = nn.SoftmaxCrossEntropy(T)
+dS, _ = loss.backward(1.0, loss.forward(rng.normal(size=T.shape))[1])
+assert dS[known].all() and not dS[others].any()
+assert minigcn.check_gradients(two_layers(B, rng), rng.normal(size=(n, n, 1)), loss=loss).ok
 
 # %% [markdown]
 # As always we need controls. One has no edges. The other has the club's own graph with its members
@@ -253,9 +260,8 @@ show(figure, "The predicted sides follow the two clusters, with errors only at t
 
 # %% [markdown]
 # Two labels were enough, because in this club friends tend to take the same side. That tendency is
-# called *homophily*, and this kind of network relies on it. The repository's
-# [benchmarks/cora.py](../benchmarks/cora.py) trains the same two layers on Cora, a standard graph
-# of citations between papers.
+# called *homophily*, and this kind of network relies on it. [Tutorial 18](18_your_own_graph.py)
+# shows what happens without it, and labels a real graph of citations between papers.
 #
 # ## What message passing cannot see
 #

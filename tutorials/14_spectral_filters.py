@@ -34,8 +34,12 @@
 # = x^\top x - x^\top N x = x^\top L x .
 # $$
 #
-# This number is small if neighbours agree and large if they differ, so it measures how *rough* the
-# signal is. For an eigenvector of length 1, it is $u^\top L u = \lambda$. That is why we call
+# This number is small if neighbours agree, once each is divided by the root of its degree, and
+# large if they differ. So it measures how *rough* the signal is. The smoothest signal is
+# $x_i = \sqrt{d_i}$, whose roughness is 0. A constant signal is rougher than that, unless all the
+# degrees are equal.
+#
+# For an eigenvector of length 1, the roughness is $u^\top L u = \lambda$. That is why we call
 # $\lambda$ a *frequency*. It always lies between 0 and 2.
 
 # %%
@@ -47,6 +51,7 @@ from course import show
 import minigcn
 from minigcn import nn, plots
 from minigcn.nn import graphs
+from minigcn.training import fit
 
 club = nx.karate_club_graph()
 B = nx.to_numpy_array(club, weight=None)
@@ -60,6 +65,11 @@ frequencies, U = np.linalg.eigh(L)  # in rising order; the columns of U are the 
 x = rng.normal(size=n)
 roughness = sum((x[i] / d[i] ** 0.5 - x[j] / d[j] ** 0.5) ** 2 for i, j in club.edges)
 assert np.isclose(roughness, x @ L @ x)
+
+constant = np.ones(n) / n**0.5  # of length 1
+print(f"a constant has roughness {constant @ L @ constant:.2f}")
+print("the lowest frequencies are", abs(frequencies[:3]).round(2))
+assert np.allclose(abs(U[:, 0]), np.sqrt(d / d.sum())) and constant @ L @ constant > frequencies[1]
 
 
 def draw(signals, limit):
@@ -81,9 +91,10 @@ print(f"the sign of the second eigenvector matches the split for {max(agree, 1 -
 assert max(agree, 1 - agree) > 0.9
 
 # %% [markdown]
-# The lowest frequency has the same sign everywhere. The next changes sign once, across the graph's
-# narrowest part, and that is very nearly where the club split. It found this with no labels at all.
-# In the highest frequency, neighbours pull against each other.
+# The lowest frequency has the same sign everywhere, and is strongest at the members with the most
+# friends. The next changes sign once, across the graph's narrowest part, and that is very nearly
+# where the club split. It found this with no labels at all. In the highest frequency, neighbours
+# pull against each other.
 #
 # ## Filters
 #
@@ -143,8 +154,8 @@ for k in range(6):
 # gradient to derive, and the library's convolution can learn such a filter as it is.
 #
 # Let us have it learn one that keeps only the middle frequencies. We show it random signals and
-# their filtered versions, and descend on the squared error. With one feature and one filter, each
-# $W_k$ is a single number $\theta_k$.
+# their filtered versions, and have `fit` descend on the mean squared error. With one feature and
+# one filter, each $W_k$ is a single number $\theta_k$.
 
 
 # %%
@@ -161,11 +172,8 @@ ax.plot(grid, wanted(grid), color="0.8", lw=5, label="wanted")
 errors = []
 for K, colour, line in zip((2, 4, 8), plots.COLOURS, (":", "--", "-"), strict=False):
     layer = nn.GraphConv(nn.Fixed(chebyshev(L, K)), np.zeros((K, 1, 1)), None)
-    adam = nn.Adam(layer.params)
-    for _ in range(300):
-        Y, cache = layer.forward(X)
-        adam.step(layer.backward(Y - target, cache)[1], {"W": 0.02})  # E = ½ Σ (Y − target)²
-    errors.append(np.mean((Y - target) ** 2))
+    history = fit(layer, [(X, target)], nn.SquaredError, epochs=300, rate=0.02)
+    errors.append(history["loss"][-1])
     gain = np.polynomial.chebyshev.chebval(2 * grid / grid[-1] - 1, layer.W.ravel())
     ax.plot(grid, gain, line, color=colour, label=f"learned, K = {K}")
 ax.plot(frequencies, np.full(n, -0.25), "|", color="0.3", label="the club's frequencies")
@@ -188,18 +196,27 @@ assert minigcn.check_gradients(layer, X[:, :, :2]).ok
 # *low-pass* filter: it smooths.
 #
 # Stack $r$ such layers, leaving out their weights and ReLUs, and the gain is $(1 - \lambda)^r$.
-# Every frequency but the lowest dies away, and the nodes end up alike. This is called
-# *over-smoothing*. The last difference to go is the one whose gain is next largest in size. Call
-# that gain $\mu$: the differences shrink by a factor of about $\mu$ with each layer.
+# Every frequency but the lowest dies away. Whatever the signal was, it ends as a multiple of the
+# lowest eigenvector, which is $\sqrt{d_i + 1}$ now that each node has a loop. So all that is left
+# to tell two nodes apart is their degrees. This is called *over-smoothing*. The last difference to
+# go is the one whose gain is next largest in size. Call that gain $\mu$: the differences shrink by
+# a factor of about $\mu$ with each layer.
 #
-# It is easiest to see with the operator $R$ that takes the mean of a node and its neighbours. It
-# has the same gains as $S$, and its lowest frequency is a constant signal. We give each member a
-# noisy clue to their side: $+1$ or $-1$, plus noise that is larger than that.
+# It is easiest to see with the operator $R$ that takes the mean of a node and its neighbours.
+# Applying $R$ is the same as multiplying each node by $\sqrt{d_i + 1}$, applying $S$, and dividing
+# again. So it has the same gains as $S$, but its lowest frequency is a constant signal, and the
+# nodes end up exactly alike. We give each member a noisy clue to their side: $+1$ or $-1$, plus
+# noise that is larger than that.
 
 # %%
 R = (B + I) / (d + 1)[:, None]
-gains = np.linalg.eigvalsh(graphs.kipf(B)[0])
+S, root = graphs.kipf(B)[0], np.sqrt(d + 1)
+gains = np.linalg.eigvalsh(S)
+assert np.allclose(R @ x, S @ (root * x) / root)
 assert np.allclose(np.sort(np.linalg.eigvals(R).real), gains)
+
+end = np.linalg.matrix_power(S, 300) @ x
+assert np.allclose(end / root, end[0] / root[0]) and not np.allclose(end, end[0])
 
 clues = side[:, None] + 2 * rng.normal(size=(n, 1000))  # 1,000 independent tries, side by side
 smoothed = [clues]
@@ -216,9 +233,21 @@ assert np.isclose(spread[60] / spread[59], mu, atol=1e-3)
 # %% [markdown]
 # <!-- movable: smoothing -->
 #
-# A few layers help, because noise is mostly of high frequency, and the split is of low frequency.
-# Many layers remove the split too. To measure that, we guess each member's side from the sign of
-# their value.
+# Why do a few layers help? The noise is independent from member to member, and such noise is spread
+# evenly over all 34 eigenvectors, low and high alike. The split lies mostly in just one of them,
+# the second. We can measure that by each eigenvector's share of a signal's sum of squares.
+
+# %%
+noise = clues - side[:, None]
+for name, signals in {"noise": noise, "split": side[:, None]}.items():
+    shares = ((U.T @ signals) ** 2).sum(axis=1) / (signals**2).sum()
+    print(f"{name}: {shares[1]:3.0%} in the second eigenvector, {shares[2:].sum():.0%} above it")
+    assert shares[1] > 0.6 if name == "split" else np.allclose(shares, 1 / n, atol=0.005)
+
+# %% [markdown]
+# So a filter that keeps only the lowest few frequencies loses most of the noise, and little of the
+# split. Many layers remove the split too. To measure that, we guess each member's side from the
+# sign of their value.
 #
 # We also try a cure. If every layer mixes a share $\alpha$ of the original signal back in,
 #

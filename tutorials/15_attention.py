@@ -28,6 +28,7 @@ from scipy.special import softmax
 
 import minigcn
 from minigcn import nn, plots
+from minigcn.training import fit
 
 n, classes, tag_size = 8, 3, 6
 s = 2 * tag_size + classes
@@ -120,6 +121,8 @@ X_test, T_test, asked = make_samples(500, rng)
 
 # %%
 class Attention:
+    roles = {"W_Q": "operator", "W_K": "operator"}  # these two make the graph
+
     def __init__(self, s, d, filters, rng):
         widths = {"W_Q": d, "W_K": d, "W_V": filters}
         self.params = {name: rng.normal(size=(s, width)) / s for name, width in widths.items()}
@@ -174,6 +177,10 @@ assert np.allclose(layer.forward(x[order])[0], Y[order])
 #
 # Each node's three outputs are its class scores. The controls are attention whose queries and keys
 # stay frozen at their random start, one learned graph for all the samples, and no graph.
+#
+# Our class has `params`, `forward` and `backward`, and that is all that `fit` needs in order to
+# train it. Its `roles` tell `fit` which parameters make the graph. Those move at a learning rate of
+# their own, `operator_rate`, so setting that to 0 freezes them.
 
 
 # %%
@@ -185,27 +192,18 @@ def learned(rng):
     return nn.Learned(0.1 * rng.normal(size=(1, n, n)), minigcn.make_constraint("rows"))
 
 
-arms = {  # how to make the layer, and which of its parameters stay frozen
-    "attention": (lambda rng: Attention(s, tag_size, classes, rng), ()),
-    "frozen attention": (lambda rng: Attention(s, tag_size, classes, rng), ("W_Q", "W_K")),
-    "one learned graph": (lambda rng: one_graph(learned(rng), rng), ()),
-    "no graph": (lambda rng: one_graph(nn.Fixed(np.eye(n)[None]), rng), ()),
+arms = {  # how to make the layer, and any settings of its own
+    "attention": (lambda rng: Attention(s, tag_size, classes, rng), {}),
+    "frozen attention": (lambda rng: Attention(s, tag_size, classes, rng), {"operator_rate": 0}),
+    "one learned graph": (lambda rng: one_graph(learned(rng), rng), {}),
+    "no graph": (lambda rng: one_graph(nn.Fixed(np.eye(n)[None]), rng), {}),
 }
 
-
-def train(layer, frozen):
-    loss, adam = nn.SoftmaxCrossEntropy(T), nn.Adam(layer.params)
-    rates = {name: 0 if name in frozen else 0.05 for name in layer.params}
-    for _ in range(120):
-        Y, cache = layer.forward(X)
-        dY, _ = loss.backward(1.0, loss.forward(Y)[1])
-        adam.step(layer.backward(dY, cache)[1], rates)
-    return layer
-
-
 trained, accuracy = {}, {}
-for name, (make, frozen) in arms.items():
-    trained[name] = [train(make(np.random.default_rng(seed)), frozen) for seed in range(3)]
+for name, (make, settings) in arms.items():
+    trained[name] = [make(np.random.default_rng(seed)) for seed in range(3)]
+    for layer in trained[name]:
+        fit(layer, [(X, T)], nn.SoftmaxCrossEntropy, epochs=120, rate=0.05, **settings)
     guesses = [layer.forward(X_test)[0].argmax(axis=1) for layer in trained[name]]
     accuracy[name] = [np.mean(guess == T_test.argmax(axis=1)) for guess in guesses]
     print(f"{name:18}", *(f"{score:6.1%}" for score in accuracy[name]))
@@ -249,8 +247,11 @@ assert followed > 0.95
 #
 # Two variations have names that you will meet. *Multi-head* attention runs several such layers side
 # by side, each with its own graph, just as the paper uses several $A_k$. A *graph attention
-# network* lets each node attend only to its neighbours in a given graph, which is one of the
-# exercises.
+# network*, or GAT, differs from our layer in two ways. Each node attends only to itself and its
+# neighbours in a given graph, which is one of the exercises. And it has no queries or keys: its
+# score for a pair is a number from the receiver *plus* a number from the sender, where ours is a
+# product. So all the nodes rank their senders in the same order, and a GAT layer could not follow
+# the requests of this tutorial.
 #
 # ## What to take away
 #

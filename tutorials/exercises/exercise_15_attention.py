@@ -11,9 +11,10 @@ from checks import check
 # %% [markdown]
 # ## 1. Attend only to neighbours
 #
-# A graph attention network takes each row's softmax over the node's neighbours alone, and gives
-# every other node a weight of exactly zero. Every node has at least one neighbour. Take care: the
-# scores may be in the thousands.
+# To use attention on a given graph, take each row's softmax over the node's neighbours alone, and
+# give every other node a weight of exactly zero. A graph attention network does this too, though
+# with scores of another kind. Every node has at least one neighbour. Take care: the scores may be
+# in the thousands.
 
 
 # %%
