@@ -5,6 +5,7 @@ import copy
 import functools
 import importlib
 import inspect
+import itertools
 import os
 import re
 import runpy
@@ -122,9 +123,24 @@ def test_links_lead_somewhere_and_images_are_small(page):
             assert target.stat().st_size <= LARGEST_IMAGE, link
 
 
-def test_the_index_lists_every_tutorial():
-    assert NAMES
-    assert [name for name in NAMES if name[:-3] not in read(COURSE / "README.md")] == []
+def test_the_index_lists_every_tutorial_and_each_leads_to_the_next(build):
+    titles = build.reading_order()
+    assert NAMES and sorted(f"{name}.py" for name in titles) == NAMES
+    for before, after in itertools.pairwise(titles):
+        ending = build.cells(COURSE / f"{before}.py")[-1].source
+        assert re.search(rf"go\s+on\s+to\s+\[[^]]+\]\({after}\.py\)", ending), before
+        assert build.footer(COURSE / f"{before}.py").endswith(f"→]({after}.md)")
+        assert build.footer(COURSE / f"{after}.py").startswith(f"[← {titles[before]}]({before}.md)")
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize("name", [name for name in NAMES if int(name[:2]) >= 17])
+def test_the_closing_lines_run_on_the_real_set(name, build, recordings, tmp_path):
+    prose = "\n".join(c.source for c in build.cells(COURSE / name) if c.cell_type == "markdown")
+    (lines,) = re.findall(r"^```python\n(.*?)^```", prose, re.DOTALL | re.M)
+    parts = f"import sys; sys.path.insert(0, {str(COURSE)!r})", read(COURSE / name), "print('REAL')"
+    (tmp_path / "real.py").write_text("\n".join([*parts, lines]), encoding="utf-8")
+    assert re.search(r"\d", run(tmp_path / "real.py", recordings).partition("REAL")[2])
 
 
 @every_tutorial

@@ -342,5 +342,6 @@ assert np.allclose(dM, power_map.backward(G, power_map.forward(M[None])[1])[0])
 # - Neither order of `sym` and `stc` keeps both. Tutorial 10 finds a way.
 #
 # Try the [exercises](exercises/exercise_07_symmetry_and_composition.py), then go on to
-# [8. Invariants as property tests](08_property_tests.py). You are also ready for
-# [the assignment](assignment/README.md), in which you write the whole model yourself.
+# [17. When a constraint pays](17_when_a_constraint_pays.py), which asks what the constraints are
+# good for. You are also ready for [the assignment](assignment/README.md), in which you write the
+# whole model yourself.

@@ -9,6 +9,7 @@ import argparse
 import ast
 import contextlib
 import io
+import itertools
 import linecache
 import re
 import sys
@@ -51,6 +52,26 @@ def page_of(source):
     return source.parent / "pages" / f"{source.stem}.md"
 
 
+def reading_order(folder=HERE):
+    """The tutorials' names and titles, in the order of the tables in the course's README."""
+    index = folder / "README.md"
+    text = index.read_text(encoding="utf-8") if index.exists() else ""
+    rows = re.findall(r"^\| (\d+) \| \[(.+?)\]\(pages/(\w+)\.md\)", text, re.MULTILINE)
+    return {name: f"{number}. {title}" for number, title, name in rows}
+
+
+def footer(source):
+    """The links under a page: back, to the index, to the source, and on."""
+    links = ["[The course](../README.md)", f"[This tutorial's source](../{source.name})"]
+    titles = reading_order(source.parent)
+    for before, after in itertools.pairwise(titles):
+        if after == source.stem:
+            links.insert(0, f"[← {titles[before]}]({before}.md)")
+        if before == source.stem:
+            links.append(f"[{titles[after]} →]({after}.md)")
+    return " · ".join(links)
+
+
 def cells(source):
     notebook = jupytext.reads(source.read_text(encoding="utf-8"), fmt="py:percent")
     return [cell for cell in notebook.cells if cell.source.strip()]
@@ -91,7 +112,7 @@ def render(source, run=lambda code: []):
             blocks.append(f"```python\n{cell.source.strip()}\n```")
             if output := run(cell.source):
                 blocks += [OPEN, *output, CLOSE]
-    blocks.append(f"[The course](../README.md) · [This tutorial's source](../{source.name})")
+    blocks.append(footer(source))
     return "\n\n".join(blocks) + "\n"
 
 
