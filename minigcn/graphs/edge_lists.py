@@ -40,6 +40,8 @@ def read_edge_list(
                 raise InputError(f"{path}: add a header that names the source and target columns")
             header, weight, rows = [], 2 if len(header) == 3 else None, [rows[0], *rows]
         source, target, *_ = [i for i, name in enumerate(header) if name and i != weight] + [0, 1]
+        if len({source, target, weight}) < 3:
+            raise InputError(f"{path}: expected a source and a target column, found {some(header)}")
     _warn_of(path, [name for i, name in enumerate(header) if i not in (source, target, weight)])
     rows = [row for row in rows[1:] if not header or row[1] != rows[0][1]]  # a repeated header
 
@@ -47,6 +49,7 @@ def read_edge_list(
     if names is None:
         names = list(dict.fromkeys(name for pair in pairs for name in pair))
         names = sorted(names, key=int) if all(map(str.isdecimal, names)) else names
+        _warn_of_twins(path, "nodes", names)
     known = set(names)
     for (line, _), pair in zip(rows, pairs, strict=True):
         if absent := [name for name in pair if name not in known]:
@@ -103,6 +106,7 @@ def _read_nodes(path: Path) -> tuple[list[str], np.ndarray | None, np.ndarray | 
     if label is None:
         return list(lines), X, None
     texts = ["" if row[label] in UNKNOWN else _plain(row[label]) for _, row in rows]
+    _warn_of_twins(path, "labels", texts)
     whole = all(re.fullmatch(r"(0|-?[1-9]\d{0,17})?", text) for text in texts)
     return list(lines), X, np.array([(int(t) if whole else t) if t else None for t in texts])
 
@@ -152,3 +156,12 @@ def _warn_of(path: Path, ignored: list[str]) -> None:
         warnings.warn(
             f"{path}: these columns are ignored: {some(ignored)}", DataWarning, stacklevel=4
         )
+
+
+def _warn_of_twins(path: Path, what: str, texts: list[str]) -> None:
+    spelling: dict[str, str] = {}
+    for text in texts:
+        if (first := spelling.setdefault(text.casefold(), text)) != text:
+            message = f"{brief(first)!r} and {brief(text)!r} differ only in letter case"
+            warnings.warn(f"{path}: {message}, and count as two {what}", DataWarning, stacklevel=4)
+            return

@@ -64,6 +64,12 @@ def test_numbered_nodes_are_sorted_as_numbers(tmp_path):
     assert graph.names == ["1", "2", "10"] and graph.edges.tolist() == [[0, 1], [1, 2]]
 
 
+@pytest.mark.parametrize("texts", [(EDGES + "ADA,Cy,1", None), (EDGES, NODES + "Eve,9,RED")])
+def test_two_spellings_of_one_name_or_label_are_pointed_out(tmp_path, texts):
+    with pytest.warns(DataWarning, match="differ only in letter case"):
+        read_graphs(tables(tmp_path, *texts))
+
+
 def test_a_column_that_is_left_out_is_named(tmp_path):
     with pytest.warns(DataWarning, match="ignored: .*town"):
         read_graphs(tables(tmp_path, nodes="id,town\nAda,Rye\nBen,Ely\nCy,Rye\n"))
@@ -77,6 +83,7 @@ def test_a_column_that_is_left_out_is_named(tmp_path):
         (EDGES + "Cy,Ada,-1\n", None, "line 4: the weight is negative"),
         (EDGES + "Cy,,1\n", None, "line 4: a node's name is empty"),
         ("cat,dog\nAda,Ben\n", None, "is a header or an edge"),
+        ("target,weight\nAda,2\n", None, "expected a source and a target column"),
         ("source,target\n", None, "no edges"),
         (EDGES, NODES + "Ada,1,red\n", "line 6: 'Ada' is also on line 2"),
         (EDGES, NODES.replace("41", ""), "line 3: age is empty"),
