@@ -263,6 +263,11 @@ class ActionModel:
         """The true labels, and the probabilities (samples, classes), from which scores are made.
 
         A sample is a clip. With a window it is a frame, whose row has a 1 for its span's label.
+
+        Parameters
+        ----------
+        data : Dataset
+            With labels.
         """
         self.require_trained()
         checks.require_labels_for(for_windows(data, self.window), self.window, "scoring")
@@ -292,7 +297,15 @@ class ActionModel:
         return float(np.mean(self.classifier.classes_[p.argmax(axis=1)] == truth))
 
     def doubts(self, data: Dataset, whole: bool = False) -> Iterator[str]:
-        """What looks wrong with clips on the model's joints. `whole` ones get one label each."""
+        """The text of each warning that these clips would get.
+
+        Parameters
+        ----------
+        data : Dataset
+            Already on the model's joints.
+        whole : bool, default False
+            Whether each clip is to get one label, in which case a very long one is doubted too.
+        """
         return checks.on_prediction(data, self.recipe, self.profile, whole)
 
     def describe(self, data: Dataset) -> np.ndarray:
@@ -301,7 +314,15 @@ class ActionModel:
         return describe(data, self.recipe, 0, None, self.template, usual)[0]
 
     def classify(self, X: np.ndarray) -> np.ndarray:
-        """From features to probabilities. The views vote with their mean log-probability."""
+        """From features to probabilities (clips, classes).
+
+        The views of a clip vote with their mean log-probability.
+
+        Parameters
+        ----------
+        X : ndarray of shape (clips, views, nodes, …)
+            As `features` gives it.
+        """
         log_p = self.classifier.predict_log_proba(X.reshape(-1, *X.shape[2:]))
         return softmax(log_p.reshape(*X.shape[:2], -1).mean(axis=1, dtype=float), axis=1)[0]
 

@@ -154,7 +154,7 @@ class Segmenter:
     def _begin(self, row: int) -> None:
         """Start a stretch, with no memory of the frames before it."""
         self._voting = Voting(self.model, self.window, self._hold | 1)
-        self._start = row  # of the open span
+        self._start = row  # the row at which the open span began
         self._now = row  # the next frame to be labelled
         self._rivals: list[str] = []  # the winners since the open span's label last won
         self._last, self._last_row = self._nothing, row - 1  # the latest pose with somebody in it
@@ -181,7 +181,7 @@ class Segmenter:
                 spans += self._end()
                 self._begin(row)
             spans += self.advance(self._mended(frames[run[0] : run[-1] + 1], row))
-        if self._next - self._last_row - 1 > longest:  # they have left
+        if self._next - self._last_row - 1 > longest:  # nobody has been seen for too long
             spans += self._end()
         return spans
 
@@ -193,7 +193,7 @@ class Segmenter:
         return spans
 
     def advance(self, frames: np.ndarray) -> list[Span]:
-        """`feed`, for (frames, joints, d) that have been mended and checked already."""
+        """`feed`, for `frames` (frames, joints, d) that have been mended and checked already."""
         self._require_open()
         blocks = (frames[t : t + BLOCK] for t in range(0, len(frames), BLOCK))
         return [span for block in blocks for span in self._label(self._voting.push(block))]

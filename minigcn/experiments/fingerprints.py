@@ -43,7 +43,7 @@ def behaviour(data: Dataset, recipe: Recipe) -> str:
     with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=DataWarning):
         try:
             model = ActionModel(recipe=replace(recipe, epochs=2)).fit(few)
-        except Diverged as error:  # that is a behaviour too, and no reason to stop a sweep
+        except Diverged as error:  # the sweep will record the run as failed, so do not stop here
             return f"{error}{settings}"
         digest = hashlib.sha256(model.predict_proba(few).tobytes())
     codes = [getattr(x.forward, "__code__", None) for x in layers_in(model.classifier.network_)]

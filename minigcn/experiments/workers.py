@@ -20,13 +20,14 @@ def in_parallel(work: Callable, tasks: Sequence[tuple], jobs: int) -> Iterator[I
     pool = Parallel(
         jobs, return_as="generator_unordered", initializer=_follow, initargs=(os.getpid(),)
     )
-    # Ctrl-C goes to every process. Workers that start deaf to it leave the answer to this one.
+    # Ctrl-C reaches every process. The workers are started so that they ignore it, and only this
+    # process has to handle it.
     with _deaf():
         done = pool(delayed(_run)(i, work, task, REGISTERED) for i, task in enumerate(tasks))
     try:
         yield done
     finally:
-        with warnings.catch_warnings(action="ignore"):  # joblib remarks on the tasks it cancels
+        with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that it cancels
             done.close()
 
 
@@ -43,13 +44,13 @@ def _follow(parent: int) -> None:
             time.sleep(0.5)
         os._exit(1)
 
-    if os.name == "posix":  # Windows never gives an orphan a new parent, so this cannot tell
+    if os.name == "posix":  # on Windows, the parent's id stays the same after it has gone
         threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager
 def _deaf() -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():  # only it may set a handler
+    if threading.current_thread() is not threading.main_thread():  # no other may set handlers
         yield
         return
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)

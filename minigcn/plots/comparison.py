@@ -35,7 +35,8 @@ def comparison(methods: Mapping[str, Mapping[str, Any]], title: str = "") -> Fig
             left.text(0.5, row, "failed", transform=left.get_yaxis_transform(), va="center")
             continue
         seeds = 100 * np.array(list(method["per_seed"].values()))
-        beside = row + np.linspace(-0.15, 0.15, len(seeds) + 2)[1:-1]  # so equal seeds all show
+        # Each seed has its own height, so that equal scores do not hide each other.
+        beside = row + np.linspace(-0.15, 0.15, len(seeds) + 2)[1:-1]
         left.plot(seeds, beside, "o", ms=4, color=BLUE, alpha=0.7)
         left.plot(100 * method["accuracy"], row, "|", ms=18, color="0.2")
         if lead := method.get("lead"):

@@ -19,7 +19,7 @@ from minigcn.layer import Layer
 from minigcn.plots.heatmaps import colour_limits, matrix
 from minigcn.plots.style import COLOURS, GREY, panels
 
-LARGEST_JACOBIAN = 1000  # rows, and columns
+LARGEST_JACOBIAN = 1000  # the most rows, and the most columns, that are drawn
 
 
 def step_errors(
@@ -64,7 +64,7 @@ def step_errors(
     for (label, values), colour in zip(estimates.items(), COLOURS, strict=False):
         errors = np.maximum(abs(values - claim) / scale, EPS / 2)  # a log axis has no zero
         ax.plot(steps, errors, "--" if "complex" in label else ".-", color=colour, label=label)
-    ax.set_ylim(EPS / 10, 10)  # always the same, so that a floor looks high
+    ax.set_ylim(EPS / 10, 10)  # fixed limits, so that a wrong gradient's level line looks high
     ax.legend(fontsize=9)
     return figure
 
@@ -89,17 +89,6 @@ def taylor_remainders(
     Examples
     --------
     >>> figure = taylor_remainders(np.sin, np.array([0.3, 1.2]), gradient=np.cos)
-    >>> figure.axes[0].get_title()
-    'Taylor test: input'
-
-    Parameters
-    ----------
-    layer, x, loss, gradient, wrt
-        As in `step_errors`.
-
-    Examples
-    --------
-    >>> figure = taylor_remainders(lambda x: np.sin(x).sum(), np.arange(3.0), gradient=np.cos)
     >>> figure.axes[0].get_title()
     'Taylor test: input'
     """
@@ -146,17 +135,6 @@ def jacobians(
     >>> figure = jacobians(np.sin, np.array([0.3, 1.2]), gradient=np.cos)
     >>> figure.axes[0].get_title()
     'by hand'
-
-    Parameters
-    ----------
-    layer, x, loss, gradient, wrt
-        As in `step_errors`. The array and the output may each have up to 1,000 entries.
-
-    Examples
-    --------
-    >>> figure = jacobians(minigcn.make_constraint("stc"), np.ones((1, 3, 3)))
-    >>> figure.axes[0].images[0].get_size()
-    (9, 9)
     """
     with _variable(layer, x, loss, gradient, wrt) as (probe, name):
         rows, columns = probe.point[name].size, probe.y.size

@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 
 from minigcn.plots.style import COLOURS, shorten
 
-MOST_CLIPS, MOST_LABELS = 40, 36  # that are drawn, and that are named in the legend
+MOST_CLIPS, MOST_LABELS = 40, 36  # the most clips drawn, and labels in the legend
 HATCHES = ("", "////", "....", "xxxx", "----", "||||")  # once the colours are used up
 
 

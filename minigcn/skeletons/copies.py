@@ -38,7 +38,8 @@ def find_copies(clips: Sequence[Clip], sides: np.ndarray) -> dict[int, int]:
 
 def _sharing(clips: Sequence[Clip], sides: np.ndarray) -> Iterator[tuple[int, int]]:
     """The clips whose frames recur exactly on another side, each with a clip that has them."""
-    # A frame's key is a random sum of its numbers' bits, so equal frames have equal keys.
+    # Each frame is reduced to one whole number, its key: a sum of its coordinates' bits, with
+    # random weights. Equal frames have equal keys, and other frames almost never do.
     weights = np.random.default_rng(0).integers(2**63, size=clips[0].frames[0].size, dtype="u8")
     bits = (np.ascontiguousarray(clip.frames, "f4").view("u4") for clip in clips)
     keys = np.concatenate([one.reshape(len(one), -1) @ weights for one in bits])
@@ -47,6 +48,7 @@ def _sharing(clips: Sequence[Clip], sides: np.ndarray) -> Iterator[tuple[int, in
 
     order = np.lexsort((sides[owners], keys))  # equal frames together, and by side within those
     keys, owners = keys[order], owners[order]
+    # If a frame is on several sides, the first or the last clip that has it is on another side.
     first = owners[np.searchsorted(keys, keys, "left")]
     last = owners[np.searchsorted(keys, keys, "right") - 1]
     other = np.where(sides[first] != sides[owners], first, last)

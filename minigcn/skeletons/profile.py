@@ -11,9 +11,9 @@ from minigcn.skeletons.clips import Dataset
 class Profile:
     """A summary of the training clips. `profile_of` makes one, and a saved model keeps it."""
 
-    sizes: tuple[float, float, float]  # of the bodies: the least, the median and the greatest
-    usual_length: int  # in frames
-    longest: int
+    sizes: tuple[float, float, float]  # the least, the median and the greatest size of a body
+    usual_length: int  # the median number of frames in a clip
+    longest: int  # the most frames in a clip
     heights: tuple[float, ...]  # each joint's mean y, in a body of size 1
     uprightness: tuple[float, float]  # the least and the median: see `uprightness`
     origins: tuple[bool, ...]  # whether each joint is always at zero
@@ -49,7 +49,8 @@ def postures(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
         frames = clip.frames[:: 1 + len(clip.frames) // 500]
         bodies = (frames - belongs.T @ (mean_over @ frames)) * belongs.sum(axis=0)[:, None]
         squares = np.sort(np.vecdot(bodies, bodies) @ mean_over.T, axis=0)  # (frames, people)
-        sizes.append(squares[len(frames) // 2].max() ** 0.5)  # the other person may be absent
+        # Take the median over time, and then the larger person, since the other may be absent.
+        sizes.append(squares[len(frames) // 2].max() ** 0.5)
         poses.append(bodies.sum(axis=0) / (len(frames) * (sizes[-1] or 1)))
     return np.array(poses), np.array(sizes)
 

@@ -9,10 +9,10 @@ from minigcn.skeletons.layouts import Layout
 Track = dict[int, np.ndarray]  # a pose (joints, d) by frame, with NaN for the joints not seen
 Sighting = tuple[str | None, np.ndarray]  # the tracker's id for a body, if it gives one, and a pose
 
-# In units of a body's radius, which is about half a metre for a person:
-REACH = 2.0  # how far it can be from where it was last seen,
-DRIFT = 0.1  # and how much farther for each frame since then
-STILL = 0.002  # nobody alive moves less than this
+# These distances are in units of a body's radius, which is about half a metre for a person.
+REACH = 2.0  # how far a body can be from where it was last seen
+DRIFT = 0.1  # how much farther it can be for each frame since then
+STILL = 0.002  # a body that moves less than this is taken for a chair or a poster
 
 
 def follow(frames: Sequence[Sequence[Sighting]]) -> list[Track]:
@@ -41,7 +41,8 @@ def follow(frames: Sequence[Sequence[Sighting]]) -> list[Track]:
     alone = all(len(bodies) < 2 for bodies in frames)
     tracks: list[Track] = []
     track_of: dict[str, Track] = {}
-    taken_until: dict[int, int] = {}  # for a track's id(), the last frame of the tracker's id
+    # A track is not free while the tracker still uses its id. This holds the last such frame.
+    taken_until: dict[int, int] = {}
     for t, bodies in enumerate(frames):
         new = [pose for who, pose in bodies if who not in track_of]
         free = [track for track in tracks if taken_until.get(id(track), -1) < t]
@@ -72,7 +73,8 @@ def _assign(poses: list[np.ndarray], tracks: list[Track], t: int, reach: float) 
     distance = np.where(shared, np.nansum(apart, axis=-1) / np.maximum(shared, 1), centres)
     size = np.maximum(_radius(now), _radius(then))
     near = distance <= np.where(size > 0, size, np.inf) * (reach + DRIFT * (t - times))
-    cost = distance + DRIFT * size * np.minimum(t - times, 10)  # a recent track comes first
+    # Of two tracks that are equally near, the one that was seen more recently costs less.
+    cost = distance + DRIFT * size * np.minimum(t - times, 10)
     for i, j in zip(*linear_sum_assignment(np.where(near, cost, 2 * cost.sum())), strict=True):
         if near[i, j]:
             chosen[i] = tracks[j]

@@ -8,7 +8,7 @@ from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.gaps import for_windows, stretches
 
 OVERLAP = 8  # about how many training windows each frame falls in
-FEWEST = 1000  # training windows: a small set gives one at every frame
+FEWEST = 1000  # windows start closer together if there would be fewer than this
 
 
 class Sliding:
@@ -19,7 +19,7 @@ class Sliding:
 
     def __init__(self, size: int, before: int) -> None:
         self.size, self.before = size, before
-        self.tail: np.ndarray | None = None  # all that is remembered
+        self.tail: np.ndarray | None = None  # the latest items, which later windows still need
 
     def push(self, items: np.ndarray, last: bool = False) -> np.ndarray:
         """(items, …) to (windows, size, …). `last` says that the sequence ends with these."""

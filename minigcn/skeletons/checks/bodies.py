@@ -11,7 +11,7 @@ from minigcn.skeletons.clips import Dataset
 from minigcn.skeletons.profile import Profile, lacks_a_part, postures, uprightness
 
 SIZE_GAP = 2.0  # a body that is this many times the size of the next smaller one is in other units
-SIZE_MARGIN = 1.6  # so is a new one that is outside the training sizes by this factor
+SIZE_MARGIN = 1.6  # a new body that is outside the training sizes by this factor is in other units
 _UP = "Say which axis points up, as in --up=z or --up=-y (in Python, up=)."
 
 

@@ -50,7 +50,7 @@ def on_values(data: Dataset, window: int) -> Iterator[str]:
 def _missing_code(frames: np.ndarray) -> float | None:
     """A round number that fills all of a joint's axes, far from every other position."""
     x = frames[..., 0]
-    if not (x == frames[..., 1]).any():  # as in nearly every clip
+    if not (x == frames[..., 1]).any():  # a quick test, which clears nearly every clip
         return None
     flat = (frames == x[..., None]).all(axis=-1) & (x != 0) & ((x % 1 == 0) | (abs(x) > 99))
     if not flat.any() or flat.all():
@@ -67,7 +67,8 @@ def _missing_code(frames: np.ndarray) -> float | None:
 def _is_padded(frames: np.ndarray) -> bool:
     """Whether a clip that moves is played again, or has an end held for a quarter of its length."""
     x = frames[:, -1, 0]
-    if np.count_nonzero(x == x[0]) + np.count_nonzero(x == x[-1]) == 2:  # neither end recurs
+    # A quick test on one coordinate: with padding, its first or its last value occurs again.
+    if np.count_nonzero(x == x[0]) + np.count_nonzero(x == x[-1]) == 2:
         return False
     first, last = ((frames == frames[t]).all(axis=(1, 2)) for t in (0, -1))
     if first.all():

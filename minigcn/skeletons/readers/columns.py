@@ -9,7 +9,7 @@ from minigcn.tables.text import snake_case
 
 OTHERWISE = "For any other format, load the arrays yourself and pass them to minigcn.from_arrays"
 
-_FIELDS = {  # each is the first column that has one of its names
+_FIELDS = {  # the names that each of these columns may have
     "clip": "clip",
     "label": "label|class",
     "group": "group",
@@ -75,7 +75,7 @@ def find_columns(header: list[str], where: str) -> Columns:
             )
         if key is not None:
             index[key] = i
-    if any(joint for joint, _ in index):  # so a row is a whole pose
+    if any(joint for joint, _ in index):  # the columns name joints, so a row is a whole pose
         index = {key: i for key, i in index.items() if key[0]}
         fields.pop("joint", None)
     elif lacking := [field for field in ("frame", "joint") if field not in fields]:

@@ -102,5 +102,5 @@ def _names(archive: zipfile.ZipFile, key: str, count: int) -> list[str]:
         )
     try:
         return [as_text(value) for value in _load(archive, key).ravel().tolist()]
-    except (UnicodeError, SystemError) as error:  # the second is NumPy's, for an invalid character
+    except (UnicodeError, SystemError) as error:  # NumPy raises the second for an invalid character
         raise InputError(f"{archive.filename}: `{key}` holds text that is not Unicode") from error

@@ -31,10 +31,11 @@ _WINDOW = ". For a label on every row, train with --window N (in Python, read wi
 class _Rows:
     """The rows of one clip, or of one track in it. They may lie anywhere in the table."""
 
-    line: int  # of the first
+    line: int  # the line of the first row
     tags: dict[str, str]  # its label and group
-    frames: dict[int, dict[str, int]] = field(default_factory=dict)  # a row by frame and by joint
-    labels: dict[int, str] = field(default_factory=dict)  # by frame
+    # The index of each row among the table's numbers, by its frame and its slot in that frame.
+    frames: dict[int, dict[str, int]] = field(default_factory=dict)
+    labels: dict[int, str] = field(default_factory=dict)  # each frame's label
 
 
 def read_table(path: Path, conventions: Conventions) -> Dataset:
@@ -49,7 +50,7 @@ def read_table(path: Path, conventions: Conventions) -> Dataset:
         width = max(i for i, cell in enumerate(header, 1) if cell.strip())
         values = Numbers(path, [header[i].strip() for i in columns.coordinates], delimiter)
         for line, cells in without_summaries(rows, summaries):
-            if cells == header:  # tables joined end to end
+            if cells == header:  # files that were joined end to end repeat their header
                 continue
             where = f"{path}, line {line}"
             check_width(cells, width, where)
@@ -72,7 +73,7 @@ def read_table(path: Path, conventions: Conventions) -> Dataset:
     if conventions.third == "z" or poses.shape[-1] == 2:
         given = np.reshape(confidence, (-1, n)) if confidence else np.full(poses.shape[:2], np.nan)
         notes += conventions.blank_unsure(poses, given)
-    if not found:  # with no rows, it is left out by name
+    if not found:  # an empty clip, which a later step leaves out and names
         return Dataset(stem, Layout(joints), (Clip(stem, poses),), notes=notes)
     if "joint" in columns.fields:
         names = {joint for one in found.values() for at in one.frames.values() for joint in at}
@@ -146,7 +147,9 @@ def _place(
     if "label" in tags:
         one.labels[frame] = tags["label"]
     at = one.frames.setdefault(frame, {})
-    slot = snake_case(joint) if joint else str(len(at)) if track == "" else ""  # may be untracked
+    # A frame has a slot for each joint in a long table, and for each body that has no track.
+    # Otherwise it has just one slot, so a second row for that frame is a mistake.
+    slot = snake_case(joint) if joint else str(len(at)) if track == "" else ""
     if slot in at:
         raise InputError(
             f"{where}: {f'{slot} in ' * bool(slot)}frame {frame} of clip {name} is already on line "

@@ -94,7 +94,7 @@ def limb(
     distance = _length(target - root)
     direction, reach = (target - root) / distance, np.minimum(distance, 0.99 * length)
     apex = bend * direction @ QUARTER_TURN + flare
-    apex -= direction * np.vecdot(apex, direction)[:, None]  # square to the base
+    apex -= direction * np.vecdot(apex, direction)[:, None]  # at right angles to the base
     apex /= _length(apex)
     middle = root + direction * reach / 2 + apex * np.sqrt(length**2 - reach**2) / 2
     return [root, middle, root + direction * reach]

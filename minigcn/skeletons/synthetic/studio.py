@@ -12,7 +12,7 @@ from minigcn.skeletons.synthetic.body import FORWARD, Build, perform
 from minigcn.skeletons.synthetic.scripts import LEFT, RIGHT, SCRIPTS, Part, Point, Script
 
 CAMERA = np.array([0.05, 1.45, -2.62])  # metres from the middle of the floor; it looks along z
-UNITS_PER_METRE = 0.82  # SBU's people measure that much less than life, and so do these
+UNITS_PER_METRE = 0.82  # SBU's people measure less than life size, and these match them
 GESTURE = np.array([0.35, 0.5, 0])  # how far an idle hand may stray: forward and up
 
 # How far the sensor is off, in metres: it is sure of the trunk, and least sure of hands and feet.
