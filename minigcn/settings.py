@@ -119,6 +119,8 @@ class FeatureSettings(Settings):
     velocity: float = number(0.0, 0, 100, "The weight of each joint's velocity.")
     duration: bool = choice(False, True, doc="Add the clip's length as a feature.")
     window: int = number(0, 0, 10_000, "The frames that are seen at once. 0 is a whole clip.")
+    hold: int = number(8, 1, 10_000, "The frames in the shortest span, up to a third of a window.")
+    hop: int = number(1, 1, 10_000, "Label a window every so many frames, up to an eighth of it.")
 
 
 def described(settings: Settings, leave_out: Collection[str] = ()) -> str:

@@ -10,7 +10,9 @@ from figurine import ACTIONS, JOINTS, act, acts, write_table
 
 import minigcn
 from minigcn import ActionModel, InputError, Segmenter
+from minigcn.actions.voting import Voting
 from minigcn.cli import main
+from minigcn.models.recipes import make_recipe
 from minigcn.skeletons.windows import Sliding, cut
 
 pytestmark = pytest.mark.filterwarnings("error::minigcn.DataWarning")
@@ -87,6 +89,49 @@ def test_a_label_does_not_flicker(model, rng):
     spans = live.feed(frames[rng.integers(108, size=300)]) + live.finish()
     assert len(spans) > 5 and min(span.end - span.start for span in spans) >= 4
     assert [span.start for span in spans] + [300] == [0] + [span.end for span in spans]
+
+
+def test_a_window_alone_gets_its_own_recipe_and_a_named_one_means_what_it_says(tmp_path, run):
+    assert ActionModel(window=9).recipe == make_recipe("window", window=9)
+    assert ActionModel(window=9, recipe="default").recipe == make_recipe(window=9)
+    for more in ({"window": 1}, {"operator": "mlp"}, {"network": "shallow"}, {"time": "chunks"}):
+        assert ActionModel(**{"window": 9} | more).recipe == make_recipe(**{"window": 9} | more)
+    flags = "train", write_table(tmp_path / "a.csv", recordings(1)), "--window", 9, "--epochs", 1
+    assert run(*flags)["recipe"] == vars(make_recipe("window", window=9, epochs=1))
+    assert run(*flags, "--recipe", "default")["recipe"] == vars(make_recipe(window=9, epochs=1))
+
+
+def slowed(data, times):
+    """The first recording, with each frame repeated."""
+    clip = data.clips[0]
+    frames, labels = clip.frames.repeat(times, axis=0), np.repeat(clip.row_labels, times)
+    return minigcn.from_arrays([frames], [labels], joints=JOINTS)
+
+
+@pytest.mark.parametrize("pieces", [1, 7, 432])
+def test_with_a_hop_each_run_of_frames_takes_the_vote_of_its_middle(model, pieces):
+    frames = slowed(recordings(1, seed=1), 4).clips[0].frames
+    votes = Voting(model, 40, 1)  # a hop of 5
+    found = [votes.push(piece) for piece in np.array_split(frames, pieces)]
+    found = np.concatenate([*found, votes.push(frames[:0], last=True)])
+    every = model.classify(model.describe_frames(Sliding(40, 20).push(frames, last=True)))
+    assert len(found) == 432
+    np.testing.assert_allclose(found[:430], every[2::5].repeat(5, axis=0), atol=1e-5)
+
+
+@pytest.mark.parametrize("hold, shortest", [(8, 8), (30, 20)])
+def test_the_recipe_says_how_short_a_span_may_be(hold, shortest):
+    live = Segmenter(ActionModel(window=60, hold=hold, epochs=9).fit(recordings(1)))
+    said = np.eye(3)[np.repeat([0, 1, 0, 2, 0], [40, shortest - 1, 40, shortest, 40])]
+    assert [span.end for span in live._label(said)] == [79 + shortest, 79 + 2 * shortest]
+
+
+@pytest.mark.parametrize("normalisation", ["face-off", "procrustes"])
+def test_windows_have_the_same_features_in_one_array_as_in_a_list(normalisation):
+    model = ActionModel(window=9, epochs=5, normalisation=normalisation).fit(recordings(1))
+    windows = Sliding(9, 4).push(recordings(1, seed=1).clips[0].frames + 1000)
+    together, apart = model.describe_frames(windows), model.describe_frames(list(windows))
+    np.testing.assert_allclose(together, apart, atol=1e-5)
 
 
 def test_memory_does_not_grow_with_the_recording(model, monkeypatch):

@@ -15,11 +15,17 @@ from minigcn.errors import InputError
 from minigcn.models.classifier import GCNClassifier
 from minigcn.models.core import OF_FEATURES, parameters
 from minigcn.models.estimator import About, Stored, not_fitted
-from minigcn.models.recipes import Recipe, make_recipe
+from minigcn.models.recipes import Recipe, make_recipe, usual_recipe
 from minigcn.settings import documented
 from minigcn.skeletons import checks
 from minigcn.skeletons.clips import Dataset
-from minigcn.skeletons.descriptors import affordable_copies, describe, template_for
+from minigcn.skeletons.descriptors import (
+    Frames,
+    affordable_copies,
+    describe,
+    describe_frames,
+    template_for,
+)
 from minigcn.skeletons.gaps import for_windows
 from minigcn.skeletons.layouts import Layout
 from minigcn.skeletons.missing import with_origins
@@ -36,6 +42,7 @@ class ActionModel:
 
     The handcrafted operators use the layout's bones, unless an `adjacency` is given.
     With `window=N` it learns from recordings with a label on every row, and `score` counts frames.
+    If N is over 1 and no recipe is named, the defaults are those of the recipe "window".
     Doubts about the data are given as a `DataWarning`.
 
     Parameters
@@ -63,7 +70,8 @@ class ActionModel:
     profile: Profile | None = None
     familiar: Familiar | None = None  # None if it was saved without examples, or by version 1
 
-    def __init__(self, *, recipe: str | Recipe = "default", **settings: Any) -> None:
+    def __init__(self, *, recipe: str | Recipe | None = None, **settings: Any) -> None:
+        recipe = usual_recipe(settings) if recipe is None else recipe
         features = {name: settings.pop(name, None) for name in OF_FEATURES}
         settings.setdefault("scaling", "shared")  # all joints are measured in one unit
         self.classifier = GCNClassifier(recipe=make_recipe(recipe, **features), **settings)
@@ -310,8 +318,12 @@ class ActionModel:
 
     def describe(self, data: Dataset) -> np.ndarray:
         """`features`, for clips that are on the model's joints and need no checking."""
+        return self.describe_frames([clip.frames for clip in data.clips])
+
+    def describe_frames(self, clips: Frames) -> np.ndarray:
+        """`describe`, for a list of arrays (frames, joints, d), or one array of equal windows."""
         usual = self.profile.usual_length if self.profile else None
-        return describe(data, self.recipe, 0, None, self.template, usual)[0]
+        return describe_frames(clips, self.layout, self.recipe, self.template, usual)[0]
 
     def classify(self, X: np.ndarray) -> np.ndarray:
         """From features to probabilities (clips, classes).

@@ -17,7 +17,6 @@ from minigcn.skeletons.readers.arrays import as_frames
 from minigcn.skeletons.tracking import untangle
 
 BLOCK = 256  # frames that are classified at once, which bounds the memory used
-PATIENCE = 8  # frames in the shortest span, or a third of a window if that is less
 
 
 @dataclass(frozen=True)
@@ -145,7 +144,7 @@ class Segmenter:
     ) -> None:
         self.model, self.name, self.window = model, name, window_for(model, window)
         self.probabilities: list[np.ndarray] | None = None
-        self._hold = max(1, min(self.window // 3, PATIENCE))
+        self._hold = max(1, min(self.window // 3, model.recipe.hold))
         self._nothing = np.empty((0, len(model.layout.joints), model.dimensions), "f4")
         self._next = start  # the row of the next frame to be fed
         self._checked = self._finished = False

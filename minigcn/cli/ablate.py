@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_training(parser)
     options.add_sweep(parser)
     parser.add_argument("--fold", type=int, metavar="N", help="the test fold (default: the last)")
+    parser.set_defaults(recipe="default")  # the ablation is of the paper's network, windows or not
 
 
 def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:

@@ -25,13 +25,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_training(parser)
     options.add_sweep(parser)
     options.add_test(parser, "test on this fold alone (default: on each in turn)")
-    parser.set_defaults(recipe=None, seeds=None)
+    parser.set_defaults(seeds=None)
 
 
 def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
     if args.recipe is None and args.data is None:  # a demonstration, which should be quick
         args.recipe, args.fold, args.seeds = "readable", args.fold or 5, args.seeds or 2
-    args.recipe, args.seeds = args.recipe or "default", args.seeds or 3
+    args.seeds = args.seeds or 3
     recipes, settings = with_controls(options.recipe(args)), options.sweep_settings(args)
     data, test = options.datasets(args)
     if not data.layout.bones:

@@ -17,7 +17,7 @@ from minigcn.errors import InputError
 from minigcn.experiments.folds import fold_numbers
 from minigcn.files import writable_folder
 from minigcn.models.operators import OPERATORS
-from minigcn.models.recipes import CHOICES, RECIPES, Recipe, make_recipe
+from minigcn.models.recipes import CHOICES, RECIPES, Recipe, make_recipe, usual_recipe
 from minigcn.saving import load_model
 from minigcn.skeletons.clips import Dataset, require_labels
 from minigcn.skeletons.gaps import for_windows
@@ -93,7 +93,8 @@ def add_training(parser: argparse.ArgumentParser) -> None:
     add_device(parser)
     add_reading(parser)
     add = parser.add_argument_group("model").add_argument
-    add("--recipe", choices=RECIPES, default="default", help="the settings to start from")
+    add("--recipe", choices=RECIPES,
+        help="the settings to start from (default: default, or window with --window)")  # fmt: skip
     add("--operator", metavar="NAME", help=f"where the Aₖ come from: {', '.join(OPERATORS)}")
     add("--constraint", metavar="NAME", help=f"{', '.join(CONSTRAINTS)}, or several joined "
         "by + in forward order (default orth+stc)")  # fmt: skip
@@ -156,6 +157,7 @@ def recipe(args: argparse.Namespace, **overrides: Any) -> Recipe:
             raise InputError(f"--set {name}: that setting has a flag of its own")
         settings[name] = value
     to_device(np.zeros(1), args.device)
+    args.recipe = args.recipe or usual_recipe(settings | overrides)
     return make_recipe(args.recipe, **settings | overrides)
 
 

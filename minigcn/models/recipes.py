@@ -1,6 +1,8 @@
 """A recipe is every setting of a model: its network's, its training's and its features'."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
+from numbers import Integral
 from typing import Any
 
 from minigcn.constraints.names import as_composition, step_names
@@ -131,6 +133,27 @@ RECIPES = {
         mirrored=0.1,
     ),
 }
+# For long recordings, in which rest fills most frames. docs/long_recordings.md has its results.
+RECIPES["window"] = replace(
+    RECIPES["deep"],
+    epochs=12,
+    batch_size=32,
+    balanced=True,
+    normalisation="face-off",
+    hold=30,
+    hop=10,
+)
+
+
+def usual_recipe(settings: Mapping[str, Any]) -> str:
+    """The name of the recipe that a model of clips starts from, if only `settings` are given.
+
+    A window of several frames gets "window", unless the settings ask for another kind of network.
+    """
+    window, given = settings.get("window"), settings.get
+    deep = given("network") in (None, "deep") and given("time") in (None, "frames")
+    moves = isinstance(window, Integral) and int(window) > 1
+    return "window" if moves and deep and given("operator") not in SOURCELESS else "default"
 
 
 def make_recipe(name: str | Recipe = "default", /, **settings: Any) -> Recipe:

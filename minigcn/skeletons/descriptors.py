@@ -11,7 +11,7 @@ import numpy as np
 from minigcn.errors import InputError
 from minigcn.settings import FeatureSettings
 from minigcn.skeletons.clips import Dataset
-from minigcn.skeletons.features import chunk, even_weights, face_off, flat, similarity
+from minigcn.skeletons.features import chunk, even_weights, face_off, flat, shift, similarity
 from minigcn.skeletons.layouts import Layout
 from minigcn.skeletons.procrustes import align, learn_template
 from minigcn.skeletons.views import (
@@ -27,6 +27,8 @@ from minigcn.skeletons.views import (
 
 JITTER_NUMBERS = 30_000_000  # in all copies together: a large set needs few, and has room for few
 BLOCK_NUMBERS = 150_000  # in the poses of one block, which bounds the memory that the steps need
+
+Frames = list[np.ndarray] | np.ndarray  # clips (T, n, d) of any lengths, or one (clips, T, n, d)
 
 
 def affordable_copies(data: Dataset, settings: FeatureSettings) -> int:
@@ -96,16 +98,29 @@ def describe(
     """
     if not data.clips:
         raise InputError(f"{data.name} has no clips")
-    rng = rng or np.random.default_rng(0)
     template = template_for(data, recipe) if template is None else template
     clips = [clip.frames for clip in data.clips]
+    return describe_frames(clips, data.layout, recipe, template, usual_length, copies, rng)
+
+
+def describe_frames(
+    clips: Frames,
+    layout: Layout,
+    recipe: FeatureSettings,
+    template: np.ndarray | None,
+    usual_length: int | None,
+    copies: int = 0,
+    rng: np.random.Generator | None = None,
+) -> np.ndarray:
+    """`describe`, for the clips' frames alone, and with the template already learned."""
+    rng = rng or np.random.default_rng(0)
     lengths = np.array([len(frames) for frames in clips])
     durations = np.log(lengths / (usual_length or np.median(lengths)))
-    count = len(view_orders(data.layout, recipe.views))
+    count = len(view_orders(layout, recipe.views))
     size = 1 + BLOCK_NUMBERS // ((1 + copies) * count * _length(recipe) * clips[0][0].size)
     for start in range(0, len(clips), size):
         block = slice(start, start + size)
-        poses = _poses(clips[block], data.layout, recipe, copies, rng, template)
+        poses = _poses(clips[block], layout, recipe, copies, rng, template)
         X = _by_frame(poses, recipe) if recipe.time == "frames" else _by_chunk(poses, recipe)
         if recipe.duration:  # times the poses' size, so that it keeps its weight in any units
             extra = np.empty_like(X[:, :, :, :, :1])
@@ -123,7 +138,7 @@ def _length(settings: FeatureSettings) -> int:
 
 
 def _poses(
-    clips: list[np.ndarray],
+    clips: Frames,
     layout: Layout,
     settings: FeatureSettings,
     copies: int,
@@ -136,7 +151,9 @@ def _poses(
     by_first_frame = settings.normalisation == "similarity"
     if by_first_frame:  # that must come before resampling, so each view becomes a clip of its own
         clips = [similarity(x, layout) for one in clips for x in views(one, layout, settings.views)]
-    else:  # far from the origin, float32 would round small movements away
+    elif isinstance(clips, np.ndarray):  # far from the origin, float32 would round movements away
+        clips = shift(clips, -clips[:, 0, 0])
+    else:
         origins = np.tile([frames[0, 0] for frames in clips], n)
         clips = [(flat(x) - o).reshape(x.shape) for x, o in zip(clips, origins, strict=True)]
 
@@ -147,10 +164,12 @@ def _poses(
         if template is not None and not by_first_frame:
             wobbles.append(draw_wobble(rng, d, copies, count))
     if copies:
-        poses = apply_jitter(clips, layout, length, jitters)
+        poses = apply_jitter(list(clips), layout, length, jitters)
+    elif isinstance(clips, np.ndarray):  # all have one length, so one product resamples them
+        poses = even_weights(clips.shape[1], length, clips.dtype) @ flat(clips)
     else:
         poses = np.array([even_weights(len(x), length, x.dtype) @ flat(x) for x in clips])
-        poses = poses.reshape(len(clips), 1, length, n, d)
+    poses = poses.reshape(len(clips), 1 + copies, length, n, d)
 
     if by_first_frame:
         return poses.reshape(-1, count, *poses.shape[1:]).swapaxes(1, 2)
