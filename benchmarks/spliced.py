@@ -15,12 +15,14 @@ ACTIONS = 10  # in one recording
 REST = "none"
 
 
-def splice(data: Dataset, rest: bool, seed: int = 0) -> Dataset:
+def splice(data: Dataset, rest: bool, seed: int = 0, classes: list[str] | None = None) -> Dataset:
     """With `rest`, the performer idles between actions, and every fourth class counts as rest too.
 
-    Rest in a real recording is seldom still, which is what those classes stand for.
+    Rest in a real recording is seldom still, which is what those classes stand for. A test set
+    is given its training set's `classes`, so that the same ones count as rest in both.
     """
     rng, recordings = np.random.default_rng(seed), []
+    resting = (classes or data.classes)[3::4] if rest else []
     usual = int(np.median([len(clip.frames) for clip in data.clips]))
     for group in sorted({clip.group for clip in data.clips}):
         own = [clip for clip in data.clips if clip.group == group and len(clip.frames) > 4]
@@ -28,7 +30,7 @@ def splice(data: Dataset, rest: bool, seed: int = 0) -> Dataset:
             pieces, labels = [], []
             for clip in (own[i] for i in part):
                 frames = clip.frames
-                label = REST if rest and data.classes.index(clip.label) % 4 == 3 else clip.label
+                label = REST if clip.label in resting else clip.label
                 if pieces:
                     last = pieces[-1][-1]
                     frames = frames + (last.mean(axis=0) - frames[0].mean(axis=0))
