@@ -86,6 +86,29 @@ def pytorch(start, rates, X, y, recipe, form, device):
     return loss, grads, step
 
 
+def jax_state(start):
+    """The parameters, Adam's two running means, and the count of steps."""
+    import jax
+
+    arrays = ({name: scale * p for name, p in start.items()} for scale in (1, 0, 0))
+    return jax.device_put((*arrays, np.float32(0)))
+
+
+def jax_adam(state, grads, rates, shrink=None):
+    """The state after one step of Adam, or of AdamW if `shrink` gives each parameter's decay."""
+    import jax.numpy as jnp
+
+    params, m, v, t = state
+    t = t + 1
+    for name, g in grads.items():
+        m[name], v[name] = 0.9 * m[name] + 0.1 * g, 0.999 * v[name] + 0.001 * g * g
+        move = m[name] / (1 - 0.9**t) / (jnp.sqrt(v[name] / (1 - 0.999**t)) + 1e-8)
+        if shrink and shrink[name]:
+            move += shrink[name] * params[name]
+        params[name] -= rates[name] * move
+    return params, m, v, t
+
+
 def jitted_jax(start, rates, X, y, recipe, form, device):
     import jax
     import jax.numpy as jnp
@@ -120,18 +143,9 @@ def jitted_jax(start, rates, X, y, recipe, form, device):
 
     @jax.jit(donate_argnums=0)
     def update(state, X, y):
-        params, m, v, t = state
-        grads, t = gradients(params, X, y)[1], t + 1
-        for name, g in grads.items():
-            m[name], v[name] = 0.9 * m[name] + 0.1 * g, 0.999 * v[name] + 0.001 * g * g
-            root = jnp.sqrt(v[name] / (1 - 0.999**t))
-            params[name] -= rates[name] * m[name] / (1 - 0.9**t) / (root + 1e-8)
-        return params, m, v, t
+        return jax_adam(state, gradients(state[0], X, y)[1], rates)
 
-    def arrays(scale):
-        return {name: jnp.array(scale * start[name]) for name in NAMES}
-
-    state = arrays(1), arrays(0), arrays(0), jnp.float32(0)
+    state = jax_state(start)
     loss, grads = jax.jit(gradients)(state[0], *data)
 
     def step():

@@ -18,13 +18,17 @@ BURST = 0.05  # seconds that one contender runs before the next has its turn
 def race(steps, rounds, device="cpu"):
     """Milliseconds a call, as quartiles over rounds in which the contenders take turns."""
 
+    # On one thread, processor time is the same as time on the clock, less that of other programs.
+    alone = device == "cpu" and os.environ.get("OMP_NUM_THREADS") == "1" and os.name == "posix"
+    clock = time.process_time if alone else time.perf_counter
+
     def seconds(step, calls):
-        start = time.perf_counter()
+        start = clock()
         for _ in range(calls):
             step()
         if device == "cuda":
             sys.modules["cupy"].cuda.runtime.deviceSynchronize()
-        return (time.perf_counter() - start) / calls
+        return (clock() - start) / calls
 
     calls = {}
     for name, step in steps.items():
