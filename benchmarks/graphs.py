@@ -4,6 +4,7 @@ python benchmarks/graphs.py [--data FOLDER] [--rounds 9] [--json]
 
 FOLDER holds cora.npz and NCI1/ (see data/README.md). All run on one core and take turns, and the
 times are processor time. A peer races only once its loss and gradients agree with minigcn's.
+graph_scale.py measures larger graphs, and graph_results.py measures accuracy.
 """
 
 import argparse
