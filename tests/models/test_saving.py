@@ -117,7 +117,7 @@ def test_a_wrong_file_is_named_with_its_cause(path, arrays, message):
         ("v2_deep", {"deviation": 0}, "deviation is not positive and finite"),
         ("v2_deep", {"recipe": {"layers": 1}}, "for which its settings have no place"),
         ("v2_stacked", {"recipe": {"layers": 1}}, "for which its settings have no place"),
-        ("v2_stacked", {"recipe": {"chunks": 3}}, "do not fit its joints"),
+        ("v2_stacked", {"recipe": {"chunks": 3}}, "its settings make features of shape"),
         ("v2_stacked", {"gamma": 1e9}, "γ is not one that its training could have reached"),
     ],
 )
