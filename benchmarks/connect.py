@@ -1,0 +1,203 @@
+"""The tables of docs/connect.md: `GraphLearner` beside the plain statistical methods.
+
+    python benchmarks/connect.py bones DATA BONES [DATA BONES ...]    true bones among the links
+    python benchmarks/connect.py few TRAIN TEST [TRAIN TEST ...]      the error from 20 samples
+    python benchmarks/connect.py fill temperature.csv stations.csv    Molène, with cells hidden
+    python benchmarks/connect.py noise                                false alarms (synthetic)
+
+BONES is a file or a layout's name, or - if DATA has bones of its own.
+"""
+
+import argparse
+import warnings
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse.csgraph import minimum_spanning_tree
+
+import minigcn
+from minigcn.actions.connections import movements
+from minigcn.cli.tables import markdown
+from minigcn.models.connect import gaps, matrices
+from minigcn.models.connect.chance import beyond_chance
+from minigcn.models.connect.study import RIDGES
+from minigcn.tables.plain import read_plain
+
+
+def as_columns(data):
+    """(frames · axes, joints): each coordinate of each frame is a sample. Gaps are left out."""
+    X = movements(data)
+    Z = X.mT.reshape(-1, X.shape[1])
+    return Z[~np.isnan(Z).any(axis=1)]
+
+
+def lasso(S, alpha):
+    """The graphical lasso on correlations R, as a regression of each node on the others.
+
+    P minimises tr(R P) − log det P + α Σ|Pᵢⱼ|, summed off the diagonal. It is found by ADMM, since
+    scikit-learn's solver gives up on nodes as alike as these when α is small.
+    """
+    d, I = np.sqrt(np.diag(S)), np.eye(len(S))
+    R, P, U, rho = S / np.outer(d, d), I, 0 * I, alpha / 10
+    for _ in range(20_000):
+        values, Q = np.linalg.eigh(rho * (P - U) - R)
+        smooth, before = Q * (values + np.sqrt(values**2 + 4 * rho)) / (2 * rho) @ Q.T, P
+        P = np.sign(smooth + U) * (np.abs(smooth + U) - (1 - I) * alpha / rho).clip(0)
+        U = U + smooth - P
+        if max(np.abs(smooth - P).max(), np.abs(P - before).max()) < 1e-5 * P.max():
+            P = P / np.outer(d, d)
+            return I - P / np.diag(P)[:, None]
+    raise RuntimeError(f"the graphical lasso did not converge at α = {alpha}")
+
+
+LASSOS = {a: partial(lasso, alpha=a) for a in (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.6)}
+
+
+def tuned(methods, Z):
+    """The one of `methods` that does best on validation rows of Z."""
+    errors = matrices.validate(methods, Z)
+    return methods[min(errors, key=errors.get)]
+
+
+def bones(paths):
+    table = {}
+    for path, true in zip(paths[::2], paths[1::2], strict=True):
+        data = minigcn.read_dataset(path, bones=None if true == "-" else true, row_labels=True)
+        B, count, Z = data.layout.adjacency(), len(data.layout.bones), as_columns(data)
+        S, r = np.cov(Z.T), np.corrcoef(Z.T)
+
+        def found(strengths, B=B, count=count):
+            return int(B.flat[np.argsort(-np.triu(strengths, 1), axis=None)[:count]].sum())
+
+        def partial_correlations(A):
+            return np.sqrt(np.abs(A * A.T))
+
+        def in_edges(edges, B=B, at=data.layout.joints.index):
+            return int(sum(B[at(edge["to"]), at(edge["from"])] for edge in edges))
+
+        links, free = (
+            minigcn.connect(data, refits=0, constraint=c).links for c in ("rows", "none")
+        )
+        row = {
+            "bones": count,
+            "`connect`": in_edges(links.edges[:count]),
+            "its spanning tree": in_edges(links.tree()),
+            "`--constraint none`": in_edges(free.edges[:count]),
+            "correlation": found(np.abs(r)),
+            "spanning tree of correlation": int(
+                B[minimum_spanning_tree(2 - np.abs(r)).nonzero()].sum()
+            ),
+            "partial correlation": found(partial_correlations(matrices.ridge(S, 0))),
+            "graphical lasso, at its best α": max(
+                found(partial_correlations(method(S))) for method in LASSOS.values()
+            ),
+        }
+        for name, value in row.items():
+            table.setdefault(name, []).append(value)
+    print(markdown([("", *paths[::2]), *((name, *row) for name, row in table.items())]))
+
+
+def few(paths, seeds, samples=20):
+    """Every method gets the same samples to train on, and as many more to choose its setting."""
+    rivals = {
+        "rows": [
+            partial(matrices.learned, constraint="rows", sparsity=s) for s in (0, 0.001, 0.01)
+        ],
+        "free, with L1": [
+            partial(matrices.learned, constraint="none", sparsity=s)
+            for s in (0.003, 0.03, 0.1, 0.3)
+        ],
+        "ridge": list(RIDGES.values()),
+    }
+    rows = [("", *rivals, "seeds in which rows beats ridge")]
+    for pair in zip(paths[::2], paths[1::2], strict=True):
+        train, test = (as_columns(minigcn.read_dataset(path)) for path in pair)
+        train, test, errors = train / train.std(), test / train.std(), {name: [] for name in rivals}
+        for seed in range(seeds):
+            Z, validation = np.random.default_rng(seed).choice(train, (2, samples), replace=False)
+            for name, methods in rivals.items():
+                tried = (method(Z.T @ Z / samples) for method in methods)
+                A = min(tried, key=lambda A, V=validation: np.mean((V @ A.T - V) ** 2))
+                errors[name].append(np.sqrt(np.mean((test @ A.T - test) ** 2)) / test.std())
+        cells = (f"{np.mean(e):.3f} ± {np.std(e, ddof=1):.3f}" for e in errors.values())
+        rows.append(
+            (pair[0], *cells, f"{np.less(errors['rows'], errors['ridge']).sum()} of {seeds}")
+        )
+    print(markdown(rows))
+
+
+def fill(paths, seeds):
+    """Hide a tenth of the known cells. Each method sees only the rest, and is tuned on those."""
+    table, errors = read_plain(Path(paths[0])), {}
+    stations = np.genfromtxt(paths[1], delimiter=",", names=True, dtype=None, encoding="utf-8")
+    places = np.array([(x, y) for name in table.names for n, x, y, _ in stations if n == name])
+    nearest = np.linalg.norm(places[:, None] - places, axis=2).argsort(axis=1)[:, 1:]
+    for seed in range(seeds):
+        hidden = np.random.default_rng(seed).random(table.values.shape) < 0.1
+        X = np.where(hidden, np.nan, table.values)
+        centre, scale = np.nanmean(X, axis=0), np.nanstd(X, axis=0)
+        Z = (X - centre) / scale
+        mean, S = gaps.moments(Z)
+        around = X[:, nearest]  # (hours, stations, the others from near to far)
+        three = np.where(np.cumsum(~np.isnan(around), axis=2) <= 3, around, np.nan)
+        guesses = {"`GraphLearner`": minigcn.GraphLearner().fit(X).fill(X)}
+        for name, method in (
+            ("ridge", tuned(RIDGES, Z)),
+            ("graphical lasso", tuned(LASSOS, Z)),
+            ("spanning tree of correlation", on_a_tree),
+        ):
+            guesses[name] = centre + scale * (mean + gaps.filled(method(S), Z - mean))
+        guesses["the three nearest stations that have a value"] = np.nanmean(three, axis=2)
+        guesses["the station's mean"] = centre
+        for name, guess in guesses.items():
+            errors.setdefault(name, []).append(
+                matrices.root_mean((guess - table.values)[hidden] ** 2)
+            )
+    cells = [(name, f"{np.mean(e):.3f} ± {np.std(e, ddof=1):.3f}") for name, e in errors.items()]
+    print(markdown([("", "error in °C"), *cells]))
+
+
+def on_a_tree(S):
+    """Regress each node on its neighbours in the spanning tree of the strongest correlations."""
+    d, A = np.sqrt(np.diag(S)), np.zeros_like(S)
+    tree = minimum_spanning_tree(2 - np.abs(S / np.outer(d, d))).toarray()
+    for i, near in enumerate(tree + tree.T > 0):
+        A[i, near] = np.linalg.solve(S[np.ix_(near, near)], S[near, i])
+    return A
+
+
+def noise(seeds):
+    """How often the test against chance lets any link through, among 20 independent columns."""
+    kinds = {
+        "normal": lambda rng, shape: rng.normal(size=shape),
+        "heavy tails": lambda rng, shape: rng.standard_cauchy(shape),
+        "random walks": lambda rng, shape: rng.normal(size=shape).cumsum(axis=0),
+        "0 or 1, with 5% ones": lambda rng, shape: 1.0 * (rng.random(shape) < 0.05),
+    }
+    rows = [(f"of {seeds} tables", "30 rows", "300 rows")]
+    for name, draw in kinds.items():
+        tables = (
+            [draw(np.random.default_rng(s), (n, 20)) for s in range(seeds)] for n in (30, 300)
+        )
+        rows.append((name, *(sum(beyond_chance(Z).any() for Z in each) for each in tables)))
+    print(markdown(rows))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", choices=("bones", "few", "fill", "noise"))
+    parser.add_argument("paths", nargs="*")
+    parser.add_argument("--seeds", type=int, help="default: 200 for noise, and otherwise 10")
+    args = parser.parse_args()
+    warnings.simplefilter("ignore")
+    if args.table == "bones":
+        bones(args.paths)
+    elif args.table == "noise":
+        noise(args.seeds or 200)
+    else:
+        {"few": few, "fill": fill}[args.table](args.paths, args.seeds or 10)
+
+
+if __name__ == "__main__":
+    main()
