@@ -91,7 +91,21 @@ def as_pairs(pairs: Any, n: int, names: Sequence[Any] | None = None) -> np.ndarr
             f"edge {row}, {tuple(pairs[row].tolist())}, has the node {pairs[row, end]}, which does "
             f"not exist: the nodes are numbered from 0 to {n - 1}"
         )
+    if names and isinstance(given, list):  # an array most likely comes from `Graph.edges`
+        _warn_if_names(np.unique(pairs).astype(int).tolist(), list(map(str, names)))
     return pairs.astype(np.int32)
+
+
+def _warn_if_names(places: list[int], names: list[str]) -> None:
+    taken = set(names)
+    if unclear := [i for i in places if str(i) in taken and names[i] != str(i)]:
+        warnings.warn(
+            f"{unclear[0]} is read as a place, where the node {brief(names[unclear[0]])!r} stands, "
+            f"although another node has the name {unclear[0]}. Look up a name's place with "
+            "graph.names.index(name), and give the places as a NumPy array",
+            DataWarning,
+            stacklevel=4,
+        )
 
 
 def _as_weights(weights: Any, pairs: np.ndarray) -> np.ndarray:
@@ -156,5 +170,5 @@ def of_networkx(G: Any, features: Any, weight: str | None) -> tuple:
         except KeyError as error:
             raise InputError(f"some nodes lack the attribute {error}") from None
     place, edges = {name: i for i, name in enumerate(G)}, list(G.edges(data=True))
-    pairs = [(place[i], place[j]) for i, j, _ in edges]
+    pairs = np.array([(place[i], place[j]) for i, j, _ in edges])
     return features, pairs, [attributes.get(weight, 1) for *_, attributes in edges]

@@ -147,3 +147,12 @@ def test_the_sparse_product_is_a_gather_and_a_sum_by_segment(rng):
     graph = Graph(X, [(0, 1), (2, 1), (3, 3), (1, 0)], rng.random(4), directed=True)
     messages = graph.weights[:, None] * gather(X, graph.senders)
     assert_allclose(graph.matrix() @ X, segment_sum(messages, graph.receivers, graph.n))
+
+
+@pytest.mark.filterwarnings("error::minigcn.DataWarning")
+def test_a_number_that_is_also_another_nodes_name_is_pointed_out():
+    graph = Graph.from_networkx(nx.Graph([(2, 1), (1, 0)]))
+    with pytest.warns(DataWarning, match="0 is read as a place, where the node '2' stands"):
+        graph.without([(0, 1)])
+    assert graph.without(np.array([(0, 1)])).edges.tolist() == [[1, 2]]
+    assert Graph.from_networkx(nx.path_graph(3)).without([(0, 1)]).edges.tolist() == [[1, 2]]
