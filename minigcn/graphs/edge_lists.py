@@ -11,6 +11,7 @@ from minigcn.errors import DataWarning, InputError, brief, some
 from minigcn.graphs.graph import Graph
 from minigcn.tables.headers import read_untitled
 from minigcn.tables.numbers import Numbers, count_numbers, to_number
+from minigcn.tables.summaries import SUMMARY
 from minigcn.tables.text import check_width, snake_case, tidy
 
 # What a column may be called. Of several in one table, the earliest here wins.
@@ -58,6 +59,7 @@ def read_edge_list(
             )
     if not names:
         raise InputError(f"{path}: there are no edges under the header")
+    _warn_of_totals(nodes, names, pairs)
     weights = (
         None if weight is None else _numbers(path, rows, {weight: "the weight"}, delimiter)[:, 0]
     )
@@ -156,6 +158,14 @@ def _warn_of(path: Path, ignored: list[str]) -> None:
         warnings.warn(
             f"{path}: these columns are ignored: {some(ignored)}", DataWarning, stacklevel=4
         )
+
+
+def _warn_of_totals(nodes: Path | None, names: list[str], pairs: list[tuple[str, str]]) -> None:
+    """A row called Total or Max that has no edges is kept, because Max may be somebody's name."""
+    alone = set(names).difference(*pairs)
+    if doubtful := [name for name in names if name in alone and SUMMARY.fullmatch(name)]:
+        message = f"these nodes have no edges, and may be rows of totals: {some(doubtful)}"
+        warnings.warn(f"{nodes}: {message}. Delete any that are.", DataWarning, stacklevel=4)
 
 
 def _warn_of_twins(path: Path, what: str, texts: list[str]) -> None:

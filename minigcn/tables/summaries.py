@@ -4,7 +4,7 @@ import re
 
 from minigcn.tables.text import Rows
 
-_SUMMARY = re.compile(
+SUMMARY = re.compile(
     r"\s*((grand |sub-?)?totals?|sum|mean|average|avg|median|min|max|std|stdev|sd|count)\W*",
     re.IGNORECASE,
 )
@@ -24,7 +24,7 @@ def without_summaries(rows: Rows, left_out: list[str]) -> Rows:
     names: set[str] = set()
     for line, cells in rows:
         word = next(cell for cell in cells if cell.strip()).strip()
-        if _SUMMARY.fullmatch(word) and word not in names and word not in held:
+        if SUMMARY.fullmatch(word) and word not in names and word not in held:
             held[word] = line, cells
             continue
         names.update(held)

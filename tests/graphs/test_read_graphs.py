@@ -59,6 +59,13 @@ def test_the_table_of_nodes_gives_features_labels_and_isolated_nodes(tmp_path):
     assert graph.degrees.tolist() == [0, 2.5, 1, 0]
 
 
+def test_a_row_of_totals_is_pointed_out_but_a_linked_node_called_max_is_not(tmp_path):
+    folder = tables(tmp_path, EDGES + "Cy,Max,1\n", NODES + "Max,20,red\nTotal,206,\n")
+    with pytest.warns(DataWarning, match=r"rows of totals: Total\."):
+        (graph,), _ = read_graphs(folder)
+    assert graph.names[-2:] == ["Max", "Total"]
+
+
 def test_numbered_nodes_are_sorted_as_numbers(tmp_path):
     (graph,), _ = read_graphs(tables(tmp_path, "10,2\n2,1\n"))
     assert graph.names == ["1", "2", "10"] and graph.edges.tolist() == [[0, 1], [1, 2]]
