@@ -72,7 +72,7 @@ def _distances(points: np.ndarray, examples: np.ndarray) -> np.ndarray:
     distance from there. Doubling a movement then changes just one number, and only a little.
     """
     centre = examples.mean(axis=0, dtype=float)
-    # This is added to every radius, so that a clip at the very centre divides nothing by 0.
+    # This is added to every radius, so that a clip at the very centre causes no division by 0.
     least = np.linalg.norm(examples - centre, axis=1).mean() / 4 or 1.0
 
     def polar(x: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from minigcn.nn.operators import ThroughJacobian
 Cases = dict[str, tuple[Layer, Array]]
 Draw = Callable[..., Array]
 
-# The nodes, features and batch of X all differ, so that a transpose shows.
+# Every axis of X has another length, so that a backward pass which confuses two of them fails.
 K, NODES, FEATURES, FILTERS, CLASSES, BATCH, FRAMES = 3, 4, 2, 2, 3, 5, 3
 GAMMA = 2.0  # moderate: at a large γ most derivatives are zero, which tests little
 COMPOSED = [

@@ -33,7 +33,7 @@ class Operation:
 def edge_cases(draw: Callable[..., Array]) -> dict[str, tuple[Layer, Any]]:
     """Each layer and an input for it, by name. `draw(*shape)` gives a random array."""
     X, g = draw(N, S), graphs
-    # On a directed graph, a backward pass that forgets to transpose A shows.
+    # The graph is directed, so that a backward pass which forgets to transpose A fails.
     arrows, lines = g.Graph(X, EDGES, WEIGHTS, directed=True), g.Graph(X, EDGES, WEIGHTS)
     batch = g.Graph.batch([arrows, g.Graph(draw(2, S), [(0, 1)])])
 

@@ -17,7 +17,7 @@ from minigcn.progress import counted
 from minigcn.training import fit
 
 NODES, FEATURES, NOISE = 12, 3, 0.3
-CHANCES = (0.6, 0.2, 0.2)  # of a pair's type. The first type means "no link".
+CHANCES = (0.6, 0.2, 0.2)  # how likely each type of pair is. The first type means "no link".
 DECAYS = (0.0, 0.001, 0.005, 0.02, 0.06)  # every student tries the same ones
 SAMPLES = (8, 16, 32, 128)
 

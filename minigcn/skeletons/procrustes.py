@@ -8,7 +8,8 @@ import numpy as np
 
 from minigcn.skeletons.features import centre, mean_pose, transform
 
-ROUNDS = 5  # of aligning the poses and averaging them; the template hardly moves after two
+# How often the poses are aligned and averaged. The template hardly moves after two rounds.
+ROUNDS = 5
 
 
 def standard_size(frames: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ LIMITS = {
     "coordinates": 4_000_000_000,  # 16 GB as float32
     "characters": 1_000_000,  # in one line
 }
-MAX_MAGNITUDE = 1e9  # of a coordinate: a thousand kilometres in millimetres
+MAX_MAGNITUDE = 1e9  # the largest coordinate: a thousand kilometres in millimetres
 OUT_OF_RANGE = f"is infinite or beyond ±{MAX_MAGNITUDE:.0e}; mark a missing value as NaN"
 
 

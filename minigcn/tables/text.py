@@ -49,7 +49,7 @@ def read_rows(
         counts = {mark: count([cell.strip('"\n ') for cell in line.split(mark)]) for mark in ",;\t"}
         if max(counts.values()) >= best:
             delimiter, best = max(counts.items(), key=lambda item: item[1])
-        if best >= 12:  # more than any title has
+        if best >= 12:  # no title has so many, so this line is part of the table
             break
     return delimiter, split_lines(chain(first, lines), delimiter, name, empty)
 

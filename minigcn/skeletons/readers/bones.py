@@ -67,7 +67,7 @@ def _rows(path: Path) -> list[tuple[int, list[str]]]:
             cells = re.split("[,;\t]", text) if re.search("[,;\t]", text) else text.split()
             names = [snake_case(cell) for cell in cells]
             header = next((pair for pair in _HEADERS if set(pair) <= set(names)), None)
-            if header and columns is None:  # so whatever came before was a title
+            if header and columns is None:  # the rows above the header were only titles
                 rows, columns = [], [names.index(name) for name in header]
             elif any(names) and not header:
                 kept = (name for i, name in enumerate(names) if columns is None or i in columns)

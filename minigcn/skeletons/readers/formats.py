@@ -28,7 +28,7 @@ Reader = Callable[..., Dataset]
 
 _NOT_READ = re.compile(r"\.(xlsx?|ods|npy|mat|pkl|h5|hdf5|slp|c3d|bvh|trc)", re.IGNORECASE)
 
-# By the end of the file's name. In a folder that holds several kinds, the first here is read.
+# The reader for each ending of a name. If a folder holds several kinds, the first here is read.
 READERS: dict[str, Reader] = {
     FILE_NAME: read_sbu,
     ".skeleton": read_ntu,

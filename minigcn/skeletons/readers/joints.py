@@ -9,7 +9,7 @@ from minigcn.errors import InputError, some
 from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.layouts import BODY25, BODY25B, COCO18, NAMED, Layout, numbered, two_people
 
-# Only in these does a joint's number tell which joint it is.
+# These layouts have a standard order, so a joint's number is enough to tell which joint it is.
 _STANDARD = {one.joints for person in NAMED.values() for one in (person, two_people(person))}
 
 # What OpenPose's files may hold. They give no names, so the number of joints is all that is known.

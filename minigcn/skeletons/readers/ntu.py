@@ -62,7 +62,8 @@ def _parse(rows: Rows, path: Path) -> tuple[int, list[dict[str, int]], np.ndarra
     length = count("frames")
     check_size(f"{path}, line {line}", frames=length)
     values = Numbers(path, "xyz", " ")
-    bodies: list[dict[str, int]] = []  # by id, which has too many digits for a float
+    # Each frame's bodies, by their id. An id stays text, as it has too many digits for a float.
+    bodies: list[dict[str, int]] = []
     for _ in range(length):
         bodies.append({})
         for _ in range(count("bodies")):

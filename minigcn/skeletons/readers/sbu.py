@@ -65,7 +65,7 @@ def _frames(file: IO[bytes], name: str) -> tuple[np.ndarray, np.ndarray]:
     """(frames, 30, 3) in camera space, and the frame numbers, in ascending order."""
     delimiter, rows = read_rows(file, name, count_numbers, enough=4)
     values = Numbers(name, _COLUMNS, delimiter)
-    lines: dict[int, int] = {}  # by frame number
+    lines: dict[int, int] = {}  # the line that each frame number is on
     for line, cells in rows:
         if not lines and to_number(cells[0]) is None and count_numbers(cells) < 4:
             continue  # a title or a header
@@ -89,7 +89,7 @@ def recognise(dataset: Dataset) -> Dataset:
     if dataset.layout != SBU or -1 in folds:
         return dataset
     sizes, notes = tuple(map(folds.count, range(len(FOLD_SIZES)))), dataset.notes
-    if sizes != FOLD_SIZES and len(folds) > 1:  # one clip is not meant as a copy
+    if sizes != FOLD_SIZES and len(folds) > 1:  # whoever reads one clip expects no more
         state = "is incomplete" if len(folds) < sum(FOLD_SIZES) else "is not the official one"
         notes += (
             f"This copy of SBU {state}: {len(folds)} clips of {sum(FOLD_SIZES)}, with {sizes} in "
