@@ -71,7 +71,8 @@ class Comparison:
     @property
     def compared(self) -> np.ndarray:
         """Where the verdict can be trusted. The rest sit on a kink or are lost in rounding."""
-        return self.wrong | self.cleared | (self.margin < SHARP * self.scale)
+        precise = self.margin + self.rounding < SHARP * self.scale
+        return self.wrong | self.cleared | precise
 
     @property
     def on_diagonal(self) -> np.ndarray:

@@ -12,9 +12,10 @@ from minigcn.gradcheck.probe import Point, Probe, size_of
 from minigcn.gradcheck.report import Row
 from minigcn.gradcheck.second_opinions import complex_step, taylor_slope
 
-# How far to move, as a share of each variable's size. The first two reach both sides of a kink,
-# and are too short to leave saturation. The last is for a kink that they did not settle.
-NUDGES = (1e-3, -1e-3, 1e-1)
+# How far to move, as a share of each variable's size. The short moves come in pairs, to reach both
+# sides of a kink, and in three directions, since a tie has many sides. They are too short to leave
+# saturation. The last move is for a kink that they did not settle.
+NUDGES = (1e-3, -1e-3, 1e-3, -1e-3, 1e-3, -1e-3, 1e-1)
 KINK = "cannot tell here, because it is on a kink, a tie or a step, where there is no derivative"
 FLAT = (
     "cannot tell here, because every derivative is lost in rounding or sits on a kink, so a "
@@ -40,13 +41,13 @@ def judge(probe: Probe) -> dict[str, Row]:
         for name, row in rows.items()
         if row.status in ("ok", "unchecked") and (row.compared < row.size or row.hand is None)
     ]
-    steps = {k: size_of(probe.point[k]) * probe.draw(probe.point[k].shape) for k in claims}
     for distance in NUDGES:
+        if distance > 0:
+            steps = {k: size_of(probe.origin[k]) * probe.draw(claims[k].shape) for k in claims}
+        names = [k for k in doubtful if rows[k].status != "wrong"]
         # Chance does not put every point on a kink, so the last has no such excuse.
-        last = distance == NUDGES[-1]
-        names = [
-            k for k in doubtful if rows[k].note == KINK or not last and rows[k].status != "wrong"
-        ]
+        if last := distance == NUDGES[-1]:
+            names = [k for k in names if rows[k].note == KINK]
         if names and (beside := _nudge(probe, {k: distance * step for k, step in steps.items()})):
             for name in names:
                 row = _judge_variable(probe, name, beside[name], excuse=not last)

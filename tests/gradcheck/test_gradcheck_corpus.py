@@ -24,3 +24,9 @@ def test_rounding_that_one_direction_misses_raises_no_alarm(benchmark):
     correct, buggy, _ = benchmark.layer_pair(*benchmark.LAYERS["float32_inside"], seed=1087)
     assert benchmark.layer_verdict(*correct)[0] == "passed"
     assert benchmark.layer_verdict(*buggy)[0] == "failed"
+
+
+def test_a_backward_pass_that_wavers_as_much_as_it_is_wrong_does_not_pass(benchmark):
+    correct, buggy, _ = benchmark.layer_pair(*benchmark.CORPORA["layers"]["attention"], seed=730288)
+    assert benchmark.layer_verdict(*correct)[0] == "passed"
+    assert benchmark.layer_verdict(*buggy)[0] != "passed"

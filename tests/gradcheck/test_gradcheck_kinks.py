@@ -92,3 +92,14 @@ def test_a_tie_that_never_breaks_is_no_excuse(rng):
 def test_both_sides_of_a_kink_are_checked(side):
     report = check_gradients(np.abs, np.zeros(1), gradient=lambda x: np.full(1, side))
     assert report.rows["input"].status == "wrong"
+
+
+def test_a_bug_on_few_sides_of_a_tie_is_found():
+    """Undoing a sort by its own order is right if the order only swaps pairs."""
+    layer = SimpleNamespace(
+        params={},
+        forward=lambda x: (np.sort(x), x.argsort(stable=True)),
+        backward=lambda dy, order: (dy[order], {}),
+    )
+    for n in range(3, 9):  # three equal entries, and then rising ones
+        assert check_gradients(layer, np.arange(n).clip(2.0)).failed, n
