@@ -1,4 +1,4 @@
-"""The tables of docs/connect.md: `GraphLearner` beside the plain statistical methods.
+"""Tables for docs/connect.md and graphs.md: `GraphLearner` beside the plain statistical methods.
 
     python benchmarks/connect.py bones DATA BONES [DATA BONES ...]    true bones among the links
     python benchmarks/connect.py few TRAIN TEST [TRAIN TEST ...]      the error from 20 samples
@@ -98,7 +98,7 @@ def bones(paths):
     print(markdown([("", *paths[::2]), *((name, *row) for name, row in table.items())]))
 
 
-def few(paths, seeds, samples=20):
+def few(paths, seeds, samples):
     """Every method gets the same samples to train on, and as many more to choose its setting."""
     rivals = {
         "rows": [
@@ -106,7 +106,7 @@ def few(paths, seeds, samples=20):
         ],
         "free, with L1": [
             partial(matrices.learned, constraint="none", sparsity=s)
-            for s in (0.003, 0.03, 0.1, 0.3)
+            for s in (0, 0.003, 0.03, 0.1, 0.3)
         ],
         "ridge": list(RIDGES.values()),
     }
@@ -189,14 +189,17 @@ def main():
     parser.add_argument("table", choices=("bones", "few", "fill", "noise"))
     parser.add_argument("paths", nargs="*")
     parser.add_argument("--seeds", type=int, help="default: 200 for noise, and otherwise 10")
+    parser.add_argument("--samples", type=int, default=20, help="for few (default 20)")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     if args.table == "bones":
         bones(args.paths)
     elif args.table == "noise":
         noise(args.seeds or 200)
+    elif args.table == "few":
+        few(args.paths, args.seeds or 10, args.samples)
     else:
-        {"few": few, "fill": fill}[args.table](args.paths, args.seeds or 10)
+        fill(args.paths, args.seeds or 10)
 
 
 if __name__ == "__main__":

@@ -164,6 +164,18 @@ def test_a_header_may_be_absent_or_hold_numbers(tmp_path, header, names):
     assert table.names == names and np.array_equal(table.values, X)
 
 
+@pytest.mark.parametrize(
+    ("cell", "why"),
+    [
+        *((cell, "separators") for cell in ("3,867.20", "3 867,20", "-$5", "12.5%", "12 kg")),
+        *((cell, "hold text") for cell in ("1.1.2024", "12:30", "P01", "3 May 2024")),
+    ],
+)
+def test_the_note_on_a_column_that_is_left_out_names_the_cause(tmp_path, cell, why):
+    table = read_plain(write(tmp_path / "t.csv", ["abc", *([*x[:2], cell] for x in weather(8))]))
+    assert table.names == ["a", "b"] and why in table.notes[0]
+
+
 def test_a_code_for_missing_is_pointed_out_and_can_be_given(tmp_path):
     X = weather(30)
     X[3, :2] = -999
@@ -178,7 +190,7 @@ def test_a_code_for_missing_is_pointed_out_and_can_be_given(tmp_path):
         ([range(601), *np.random.default_rng(0).random((30, 601))], "limit of 600"),
         (["ab", *weather(20)[:, :2], [1, "2..5"]], "line 22: b is '2..5'"),
         (["ab", *(["x", v] for v in weather(20)[:, 0])], "two or more columns"),
-        (["ab"], "two or more columns"),
+        (["ab"], "only one row"),
         (["abcde", *weather(6)], "at least 10 rows"),
     ],
     ids=["wide", "typo", "text", "no rows", "short"],

@@ -162,7 +162,7 @@ def learn(
 def experiment(
     seeds: Iterable[int] = range(10), samples: Sequence[int] = SAMPLES, progress: bool = False
 ) -> dict[str, dict[str, dict[int, list[Student]]]]:
-    """Every case in `CASES`, beside the free matrix. With the defaults it takes about a minute.
+    """Every case in `CASES`, beside the free matrix. The defaults take a minute or two.
 
     Parameters
     ----------

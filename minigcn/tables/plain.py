@@ -23,6 +23,13 @@ _ALWAYS = re.compile(rf"({_WHEN})(_(s|ms|sec|utc|id|idx|number))?|unnamed_0")
 # One with these words in its name does too, if its numbers run one way.
 _IF_IN_ORDER = re.compile(rf"(.*_)?({_WHEN}|t|epoch|step|sec|second|ms|elapsed|row|no)s?(_.*)?")
 _CODES = (-99999, -9999, -999.9, -999, -99.9, -99, 999, 999.9, 9999, 99999)  # often mean "missing"
+# A number with thousands separators or a unit, such as 3,867.20, $5 or 12 kg.
+_DRESSED = re.compile(r"[-−$€£\s]*(\d{1,3}([,.'’\s]\d{3})+|\d+)([.,]\d+)?\D{0,6}")
+_WHY_LEFT_OUT = {
+    "text": "they hold text",
+    "dressed": "their numbers have units or thousands separators (take those away to keep them)",
+    "time": "they time or number the rows",
+}
 
 Table = list[tuple[int, list[str]]]  # each row's line number, and its cells
 
@@ -72,6 +79,8 @@ def read_plain(
         if len(early) == 20:  # enough to judge the columns by, before reading a huge file
             check_count(_count_nodes(early))
         top, *rows = [early[0], *without_summaries(chain(early[1:], found), summaries)]
+    if not rows:
+        raise InputError(f"{path}: there is only one row. Expected a header, and rows of numbers")
     width = max(i for _, cells in early for i, cell in enumerate(cells, 1) if cell.strip())
     for line, cells in (top, *rows):
         check_width(cells, width, f"{path}, line {line}")
@@ -89,7 +98,7 @@ def read_plain(
     names = _distinct([tidy(cell) for cell in header] if header else [""] * width)
 
     kinds = [_kind(names[i], [cells[i] for _, cells in rows]) for i in range(width)]
-    for kind, why in (("text", "they hold text"), ("time", "they time or number the rows")):
+    for kind, why in _WHY_LEFT_OUT.items():
         if left := [name for name, its in zip(names, kinds, strict=True) if its == kind]:
             notes.append(f"Columns left out, because {why}: {some(left)}.")
     columns = [i for i, kind in enumerate(kinds) if kind == "numbers"]
@@ -142,11 +151,11 @@ def _distinct(names: list[str]) -> list[str]:
 
 
 def _kind(name: str, cells: list[str]) -> str:
-    """Whether a column holds "text", a "time" or "numbers". A little text is an error, later."""
+    """Either "numbers", or a key of `_WHY_LEFT_OUT`. A little text is an error, later."""
     some_cells = [cell for cell in cells if cell.strip()]
     some_cells = some_cells[:: len(some_cells) // 200 + 1]
     if _count_text(some_cells) > count_numbers(some_cells):
-        return "text"
+        return "dressed" if all(map(_DRESSED.fullmatch, some_cells[:5])) else "text"
     early = np.array([to_number(cell) for cell in cells[:500]], float)
     steps, name = np.diff(early[np.isfinite(early)]), snake_case(name)
     enough = len(steps) > 3 and steps.any()
