@@ -103,6 +103,13 @@ def test_a_file_that_imports_the_answers_or_cannot_run_is_refused(line, module, 
     assert re.search("may import only numpy|SyntaxError", capsys.readouterr().err)
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_file_in_another_encoding_is_told_so(encoding, module, tmp_path):
+    (tmp_path / "mine.py").write_text("x = 1\ny = 2\nz = 3  # Â\n", encoding=encoding)
+    with pytest.raises(ValueError, match="save it as UTF-8"):
+        module("stages").load(tmp_path / "mine.py")
+
+
 @needs_solution
 def test_a_folder_is_graded_and_names_stay_text(module, tmp_path, capsys):
     folder, table = tmp_path / "in", tmp_path / "grades.csv"

@@ -33,13 +33,21 @@ def namespace():
     return vars(module)
 
 
+def source_of(path):
+    """A file's text, as Python itself would read it."""
+    try:
+        return importlib.util.decode_source(Path(path).read_bytes())
+    except (SyntaxError, UnicodeDecodeError) as error:
+        raise ValueError("Python cannot read its characters: save it as UTF-8") from error
+
+
 def load(path):
     """Run a student's file, and return what it defines. ValueError says why that failed.
 
     A statement that fails, such as a forgotten experiment, is skipped and listed in "__skipped__".
     """
     try:
-        text = importlib.util.decode_source(Path(path).read_bytes())
+        text = source_of(path)
         statements = ast.parse(text, Path(path).name).body
     except (OSError, SyntaxError, ValueError) as error:
         raise ValueError(describe(error)) from error
