@@ -111,9 +111,8 @@ def test_the_downloaded_code_has_the_assignment_s_checks_and_no_solution(website
     names = zipfile.ZipFile(io.BytesIO(website("downloads").code(ROOT))).namelist()
     assert {"minigcn/setup.py", "minigcn/tutorials/assignment/check.py"} <= set(names)
     assert [name for name in names if "solution" in name] == []
-    code = (
-        p for folder in ("minigcn", "benchmarks", "tests") for p in ROOT.glob(f"{folder}/**/*.py")
-    )
+    wanted = ("minigcn/**/*.py", "benchmarks/**/*.py", "tests/**/*.py", "tests/**/*.txt")
+    code = (path for pattern in wanted for path in ROOT.glob(pattern))
     assert {f"minigcn/{path.relative_to(ROOT).as_posix()}" for path in code} <= set(names)
 
 

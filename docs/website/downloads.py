@@ -7,13 +7,14 @@ import zipfile
 
 # Named one by one, so that recordings, saved models and students' work in a checkout stay there.
 CODE = (
-    *("README.md", "setup.py", "pyproject.toml", "conftest.py"),
+    *("README.md", "setup.py", "pyproject.toml", "conftest.py", ".ci/run"),
     *("minigcn/**/*.py", "minigcn/py.typed"),
     *("tutorials/*.py", "tutorials/*.md", "tutorials/pages/*.md", "tutorials/pages/figures/*"),
     *("tutorials/exercises/exercise_*.py", "tutorials/exercises/checks/*.py"),
     *("tutorials/assignment/*.py", "tutorials/assignment/README.md"),
     *("docs/*.md", "docs/build.py", "docs/figures/*", "docs/website/*.*", "docs/website/static/*"),
-    *("tests/**/*.py", "tests/models/released/*", "benchmarks/**/*.py", "benchmarks/*.txt"),
+    *("tests/**/*.py", "tests/*.txt", "tests/models/released/*"),
+    *("benchmarks/**/*.py", "benchmarks/*.txt"),
     *("data/README.md", "data/make_sample.py", "data/sample/**/*.txt"),
 )
 UNPACK = """import base64
