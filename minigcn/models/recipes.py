@@ -84,7 +84,7 @@ RECIPES = {
         jitter=0,
         mirrored=0.0,
     ),
-    # The paper's one layer, with a readout that leaves the graph some work to do.
+    # One small layer, with a readout that leaves the graph some work to do.
     "pooled": Recipe(readout="max", filters=8, sam_radius=0.0, epochs=96),
     # One matrix whose row i belongs to node i, and features that keep each joint as it was seen.
     "readable": Recipe(
