@@ -93,7 +93,9 @@ def centre_and_scale(
     each = by_entry.mean(axis=tuple(range(2, by_entry.ndim)), keepdims=True) ** 0.5
     by_feature = (each**2).mean(axis=0) ** 0.5
     if scaling == "auto":
-        far = by_feature.max() > 5 * by_feature[by_feature > 0].min()
+        # Features in one unit differ too, but by degrees: a skeleton's span a factor of about 8.
+        rising = np.sort(by_feature[by_feature > 0])
+        far = (rising[1:] > 5 * rising[:-1]).any() or rising[-1] > 20 * rising[0]
         rest = each / np.where(by_feature > 0, by_feature, 1) if far else each
         uneven = rest.max() > 10 * np.quantile(rest[rest > 0], 0.5, method="lower")
         scaling = "each" if uneven else "features" if far else "shared"

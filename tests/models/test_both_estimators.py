@@ -138,6 +138,14 @@ def test_a_feature_in_larger_units_does_not_drown_the_rest(blobs, rng, where, tm
     assert_array_equal(output(load_model(tmp_path / "model.npz"), X), output(model, X))
 
 
+@pytest.mark.parametrize(
+    ("deviations", "shared"), [([1, 2, 4, 8], True), ([1, 1, 1, 8], False), ([1, 4, 16, 64], False)]
+)
+def test_deviations_that_differ_by_degrees_are_taken_for_one_unit(blobs, rng, deviations, shared):
+    X = rng.normal(size=blobs[0].shape) * deviations
+    assert isinstance(GCNClassifier(epochs=20).fit(X, blobs[1]).deviation_, float) == shared
+
+
 def test_a_model_at_chance_is_warned_of_and_one_that_learned_is_not(blobs):
     with pytest.warns(DataWarning, match="next to nothing.* 0.33, and a constant guess gets 0.33"):
         GCNClassifier(epochs=2).fit(np.ones_like(blobs[0]), blobs[1])
