@@ -75,21 +75,23 @@ print(f"training {training[0].shape}, validation {validation[0].shape}, test {X_
 # and make it narrow, with only four filters, so that the graph has work to do. `GCNClassifier`
 # builds the network that a recipe describes, and its method `fit` trains that with Adam. Unlike our
 # own loops, it does not use all the clips in every step. It shuffles them, and takes one step for
-# each small batch in turn.
+# each small batch in turn. It also centres the features and divides them by their deviation. Ours
+# are all lengths, so `scaling="shared"` has them share one deviation.
 
 # %%
 arms = {
     "learned": {},
     "frozen": {"operator_rate": 0},  # the learning rate of Â
-    "skeleton": {"operator": "hpm", "constraint": "none"},
+    "skeleton": {"operator": "hpm", "constraint": "none", "adjacency": SBU.adjacency()},
     "no graph": {"operator": "identity"},
 }
 narrow = make_recipe("pooled", constraint="orth+stc", K=2, filters=4, operator_rate=0.1)
 
 
 def train(arm, readout, rate, seed):
-    recipe = make_recipe(narrow, readout=readout, rate=rate, **arms[arm])
-    return minigcn.GCNClassifier(recipe=recipe, seed=seed, adjacency=SBU.adjacency()).fit(*training)
+    recipe = make_recipe(narrow, readout=readout, rate=rate)
+    model = minigcn.GCNClassifier(recipe=recipe, seed=seed, scaling="shared", **arms[arm])
+    return model.fit(*training)
 
 
 # %% [markdown]

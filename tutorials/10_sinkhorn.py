@@ -340,7 +340,9 @@ def clips(seed):
 
 
 def fit(recipe, seed):
-    return minigcn.GCNClassifier(recipe=recipe, seed=seed, adjacency=SBU.adjacency()).fit(*train)
+    bones = SBU.adjacency() if recipe.operator == "hpm" else None  # for the skeleton's arm
+    model = minigcn.GCNClassifier(recipe=recipe, seed=seed, adjacency=bones, scaling="shared")
+    return model.fit(*train)
 
 
 train, (test, labels) = clips(3), clips(4)

@@ -181,10 +181,11 @@ assert [clip.label for clip in theirs] == labels["video1"]
 # So we split by *video*, before any window is cut. We train on four people, and test on the fifth.
 #
 # `ActionModel` does the whole job, from clips to labels: it makes the signals, and trains a
-# `GCNClassifier` on them. One setting needs your judgement. The library also trains on slightly
-# altered copies of each window, and by default it mirrors some of them. That is free data if left
-# and right do not matter. Here they do, since a mirrored "raise left" is a "raise right" with the
-# wrong label. So we set the share of mirrored copies to 0.
+# `GCNClassifier` on them. For windows it chooses a network of three layers, which tutorial 16
+# explains. One setting needs your judgement. The library also trains on slightly altered copies of
+# each window, and by default it mirrors some of them. That is free data if left and right do not
+# matter. Here they do, since a mirrored "raise left" is a "raise right" with the wrong label. So we
+# set the share of mirrored copies to 0.
 
 # %%
 train, test = labelled("video1", "video2", "video3", "video4"), labelled("video5")

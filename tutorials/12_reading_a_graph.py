@@ -46,9 +46,7 @@ X, y, X_test, y_test = X[:3000], y[:3000], X[3000:], y[3000:]
 
 
 def train(seed, labels=y, **settings):
-    bones = SBU_PERSON.adjacency()
-    model = minigcn.GCNClassifier(recipe="readable", seed=seed, adjacency=bones, **settings)
-    return model.fit(X, labels)
+    return minigcn.GCNClassifier(recipe="readable", seed=seed, **settings).fit(X, labels)
 
 
 def draw(named):
@@ -186,7 +184,8 @@ assert found(nonsense.operators_[0]) < 2
 
 # %%
 for name, settings in CONTROLS.items():
-    accuracy = train(0, **settings).score(X_test, y_test)
+    bones = SBU_PERSON.adjacency() if name == "skeleton" else None
+    accuracy = train(0, adjacency=bones, **settings).score(X_test, y_test)
     print(f"{name:9} {accuracy:.1%}")
     assert accuracy < tied[0].score(X_test, y_test) - 0.2
 

@@ -339,9 +339,10 @@ assert (A[1] * A[2]).any()  # but now two matrices share their edges
 # $$
 #
 # This is our student again, with one matrix, $W = 1$, and its own input as the target. The diagonal
-# of $A$ is held at zero, or else every node would just copy itself. The constraint `rows` of
-# tutorial 5 makes each row positive, with a sum of 1. So it tells the model that *each node is a
-# weighted mean of others*.
+# of $A$ is held at zero, or else every node would just copy itself. We take tutorial 5's softmax
+# along each row, in place of each column, and the library calls that constraint `rows`. It makes
+# each row positive, with a sum of 1. So it tells the model that *each node is a weighted mean of
+# others*.
 #
 # Here is a synthetic case in which that is true. Sixteen thermometers stand in a line, and each
 # reads a random step up or down from the one before. The best guess at one of them is then the mean
@@ -436,5 +437,5 @@ assert (abs(strongest - np.arange(16)) == 1).all() and chosen == "none"
 # - Predicting each node from the others gives a graph with no labels. `rows` suits nodes that move
 #   together, and cannot express nodes that move against each other.
 #
-# Try the [exercises](exercises/exercise_17_when_a_constraint_pays.py), then go on to [8. Invariants
-# as property tests](08_property_tests.py).
+# Try the [exercises](exercises/exercise_17_when_a_constraint_pays.py), then go on to
+# [8. Invariants as property tests](08_property_tests.py).

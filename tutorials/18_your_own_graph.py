@@ -364,7 +364,7 @@ for kind, colour, mark in zip(kinds, ("0.55", *plots.COLOURS), "xos^", strict=Fa
     ax.fill_between(levels, runs.min(axis=1), runs.max(axis=1), color=colour, alpha=0.15, lw=0)
 ax.set(xlabel="homophily h", ylabel="test accuracy (%): mean and range")
 ax.legend(frameon=False)
-show(figure, "All three layers gain from high homophily. At low homophily only GraphSAGE holds up")
+show(figure, "All three layers gain from high homophily. Only GraphSAGE survives useless edges")
 
 assert all(mean[kind][-1] > mean["no graph"][-1] + 20 for kind in kinds[1:])
 assert max(mean["GCN"][1], mean["GAT"][1]) < min(mean["no graph"][1], mean["GraphSAGE"][1]) - 5

@@ -277,7 +277,7 @@ print(f"knowing the secret places would give {ceiling:.0%}")
 assert 5 * chance < precision < 0.3 and ceiling < 0.2
 
 # %% [markdown]
-# That is far better than chance, and yet most of the suggestions are wrong. There are some 350
+# That is far better than chance, and yet most of the suggestions are wrong. There are over 300
 # unlinked pairs for each hidden edge, so if even one in a hundred of them outscores it, they
 # outnumber it. For the same reason, do not read $p$ as the chance of a link. It was trained in a
 # world where half of all pairs are edges.
