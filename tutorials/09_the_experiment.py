@@ -75,8 +75,7 @@ print(f"training {training[0].shape}, validation {validation[0].shape}, test {X_
 # and make it narrow, with only four filters, so that the graph has work to do. `GCNClassifier`
 # builds the network that a recipe describes, and its method `fit` trains that with Adam. Unlike our
 # own loops, it does not use all the clips in every step. It shuffles them, and takes one step for
-# each small batch in turn. It also centres the features and divides them by their deviation. Ours
-# are all lengths, so `scaling="shared"` has them share one deviation.
+# each small batch in turn.
 
 # %%
 arms = {
@@ -90,8 +89,7 @@ narrow = make_recipe("pooled", constraint="orth+stc", K=2, filters=4, operator_r
 
 def train(arm, readout, rate, seed):
     recipe = make_recipe(narrow, readout=readout, rate=rate)
-    model = minigcn.GCNClassifier(recipe=recipe, seed=seed, scaling="shared", **arms[arm])
-    return model.fit(*training)
+    return minigcn.GCNClassifier(recipe=recipe, seed=seed, **arms[arm]).fit(*training)
 
 
 # %% [markdown]

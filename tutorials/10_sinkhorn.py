@@ -341,8 +341,7 @@ def clips(seed):
 
 def fit(recipe, seed):
     bones = SBU.adjacency() if recipe.operator == "hpm" else None  # for the skeleton's arm
-    model = minigcn.GCNClassifier(recipe=recipe, seed=seed, adjacency=bones, scaling="shared")
-    return model.fit(*train)
+    return minigcn.GCNClassifier(recipe=recipe, seed=seed, adjacency=bones).fit(*train)
 
 
 train, (test, labels) = clips(3), clips(4)
