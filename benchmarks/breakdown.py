@@ -1,25 +1,41 @@
 """Where a step's time goes, and what some alternatives would save: python benchmarks/breakdown.py
 
-The shapes are those of step.py, on one thread. Each part is timed alone with warm caches, so the
-parts add up to a little less than the step.
+The shapes are those of step.py and deep_step.py, on one thread.
 """
 
 import subprocess
 import sys
+import time
+from collections import Counter
+from contextlib import ExitStack
 from functools import partial
+from itertools import product
 from unittest.mock import patch
 
+import deep_step as deep
 import numpy as np
 from step import CLASSES, FEATURES, FILTERS, NODES, SHAPES, trainer_for
 from threadpoolctl import threadpool_limits
 from timing import race
 
 from minigcn import nn
-from minigcn.arrays import batch_last
 from minigcn.cli.tables import markdown
+from minigcn.models.networks import build_network
+from minigcn.parts import layers_in
 from minigcn.training import Trainer, descent, speed
 
-ROUNDS = 11
+ROUNDS = 21
+WITH_DEEP = (*SHAPES, (deep.RECIPE.batch_size, "deep"))
+PARTS = {
+    "graph convolution": [nn.GraphConv],
+    "convolution over time": [nn.TimeConv],
+    "batch norm": [nn.BatchNorm],
+    "constraint": [nn.Learned],
+    "ReLU": [nn.ReLU],
+    "readout": [nn.Mean, nn.Dense],
+    "loss": [nn.SoftmaxCrossEntropy],
+    "Adam": [nn.Adam, nn.AdamW],
+}
 rng = np.random.default_rng(0)
 
 
@@ -33,40 +49,91 @@ def products(*shapes):
     return lambda: [a @ b for a, b in pairs]
 
 
-def both_ways(layer, x):
-    """A function that runs the layer forward and backward, and the layer's output."""
-    y = layer.forward(x)[0]
-    dy = random(*y.shape)
-    return lambda: layer.backward(dy, layer.forward(x)[1]), y
-
-
 def one_step(batch, K):
-    X = random(batch, NODES, FEATURES)
-    T = np.eye(CLASSES, dtype=np.float32)[rng.integers(CLASSES, size=batch)]
-    trainer = trainer_for(K, X)
+    """A trainer, its batch, and a function that takes a step. K is "deep" for the deep model."""
+    if K == "deep":
+        X, classes = random(batch, deep.NODES, deep.FEATURES, deep.RECIPE.chunks), deep.CLASSES
+        network = build_network(deep.RECIPE, *X.shape[1:3], classes, None, rng, X)
+        trainer = Trainer(network, deep.RECIPE)
+    else:
+        X, classes = random(batch, NODES, FEATURES), CLASSES
+        trainer = trainer_for(K, X)
+    T = np.eye(classes, dtype=np.float32)[rng.integers(classes, size=batch)]
     return trainer, X, T, partial(trainer.step, X, T)
 
 
 def parts(batch, K):
-    """Milliseconds for each part of the step."""
-    trainer, X, T, step = one_step(batch, K)
-    cuts = speed.slices(X)
-    part, x, layers = cuts[0], batch_last(X[cuts[0]]), trainer.network.layers
-    conv = layers["conv1"]
-    timed = {}
-    timed["constraint"], A = both_ways(conv.operators, None)
-    timed["convolution"], y = both_ways(
-        nn.GraphConv(nn.Learned(A, nn.Sequential()), conv.W, conv.b, False), x
+    """The share of a step that each part takes, timed inside real steps."""
+    seconds, running, steps = Counter(), [None], []
+
+    def timed(function, part):
+        def call(*args, **more):
+            running.append(part)
+            start = time.perf_counter()
+            result = function(*args, **more)
+            spent = time.perf_counter() - start
+            seconds[running.pop()] += spent
+            seconds[running[-1]] -= spent  # so that the part which called it does not count it too
+            return result
+
+        return call
+
+    step = timed(one_step(batch, K)[-1], "the rest")
+    with ExitStack() as patches:
+        for part, kinds in PARTS.items():
+            for kind, name in product(kinds, ("__init__", "forward", "backward", "step")):
+                if method := getattr(kind, name, None):
+                    patches.enter_context(patch.object(kind, name, timed(method, part)))
+        for _ in range(10 * ROUNDS):
+            seconds.clear()
+            step()
+            steps.append(seconds.copy())
+    usual = {part: np.median([one[part] for one in steps]) for part in (*PARTS, "the rest")}
+    return {part: t / sum(usual.values()) for part, t in usual.items()}
+
+
+class FlatAdam:
+    """Adam or AdamW with m and v in one long vector each, which takes fewer calls to NumPy."""
+
+    def __init__(self, adam):
+        self.params, self.decays, self.t = adam.params, getattr(adam, "decays", {}), 0
+        self.ends = np.cumsum([p.size for p in self.params.values()]).tolist()
+        self.m, self.v = np.zeros((2, self.ends[-1]), dtype=np.float32)
+
+    def step(self, grads, rates):
+        self.t += 1
+        g = np.concatenate([grads[name].ravel() for name in self.params])
+        self.m += 0.1 * (g - self.m)
+        self.v += 0.001 * (g * g - self.v)
+        move = self.m / ((self.v / (1 - 0.999**self.t)) ** 0.5 + 1e-8)
+        for (name, p), end in zip(self.params.items(), self.ends, strict=True):
+            if name in self.decays:
+                p *= 1 - rates[name] * self.decays[name]
+            p -= rates[name] / (1 - 0.9**self.t) * move[end - p.size : end].reshape(p.shape)
+
+
+class InPlaceReLU(nn.ReLU):
+    """It overwrites its input and its cache, to save two arrays. A real layer must not do that."""
+
+    def forward(self, x):
+        slope = (x > 0).astype(x.dtype)
+        return np.multiply(x, slope, out=x), slope
+
+    def backward(self, dy, slope):
+        return np.multiply(dy, slope, out=slope), {}
+
+
+def fewer_arrays(batch, K):
+    """The step's time with fewer temporary arrays, over its time as it is."""
+    usual, flat, in_place = (one_step(batch, K) for _ in range(3))
+    flat[0].optimiser = FlatAdam(flat[0].optimiser)
+    for layer in layers_in(in_place[0].network):
+        if isinstance(layer, nn.ReLU):
+            layer.__class__ = InPlaceReLU
+    ms = medians(
+        {"": usual[-1], "one flat buffer in Adam": flat[-1], "ReLU in place": in_place[-1]}
     )
-    timed["ReLU"], y = both_ways(layers["relu1"], y)
-    timed["readout"], y = both_ways(layers["readout"], layers["flatten"].forward(y)[0])
-    timed["loss"], _ = both_ways(nn.SoftmaxCrossEntropy(T[part].T), y)
-    grads = trainer.gradients(X, T)[1]
-    timed["Adam"] = partial(trainer.optimiser.step, grads, trainer.rates)
-    ms = medians(timed | {"whole step": step})
-    return {
-        name: t * (1 if name in ("Adam", "whole step") else len(cuts)) for name, t in ms.items()
-    }
+    return {name: t / ms[""] for name, t in ms.items() if name}
 
 
 def medians(functions):
@@ -80,12 +147,13 @@ def unsliced(step):
 
 def alternatives(batch, K):
     """Each alternative's time over the time of what minigcn does."""
-    n, s, C, b = NODES, FEATURES, FILTERS, min(batch, speed.SLICE)
+    n, s, C, b = NODES, FEATURES, FILTERS, batch // len(speed.even_parts(batch, speed.SLICE))
     step = one_step(batch, K)[-1]
     whole = medians({"sliced": step, "unsliced": partial(unsliced, step)})
     # The products of a first layer, forward and backward, in each order
     order = medians(
         {
+            "step": step,
             "A first": products(
                 ((n * K, n), (n, s * b)),  # Z = A X
                 ((C, K * s), (n, K * s, b)),  # Y = Z W
@@ -108,6 +176,7 @@ def alternatives(batch, K):
     fixed_step = partial(Trainer(trainer.network, trainer.recipe).step, X, T)
     fixed = medians({"step": fixed_step, "A X": products(((n * K, n), (n, s * b)))})
     return {
+        "the convolution's five products alone": order["A first"] * batch / b / order["step"],
         "a batch in one piece, not slices": whole["unsliced"] / whole["sliced"],
         "without `keep_freed_memory`": in_new_process(batch, K, 0) / in_new_process(batch, K, 1),
         "W first (the convolution's products)": order["W first"] / order["A first"],
@@ -121,10 +190,10 @@ def in_new_process(batch, K, keep):
     return float(subprocess.check_output(command))
 
 
-def table(title, measure, style):
-    columns = [measure(*shape) for shape in SHAPES]
+def table(title, measure, style, shapes=WITH_DEEP):
+    columns = [measure(*shape) for shape in shapes]
     rows = [(name, *(style.format(column[name]) for column in columns)) for name in columns[0]]
-    return markdown([(title, *(f"{batch}, {K}" for batch, K in SHAPES)), *rows])
+    return markdown([(title, *(f"{batch}, {K}" for batch, K in shapes)), *rows])
 
 
 def main():
@@ -133,8 +202,9 @@ def main():
         if not keep:
             descent.keep_freed_memory = lambda: None
         return print(medians({"step": one_step(batch, K)[-1]})["step"])
-    print(table("milliseconds at batch, K", parts, "{:.3f}"), end="\n\n")
-    print(table("time over minigcn's", alternatives, "{:.2f}×"))
+    print(table("share of the step at batch, K", parts, "{:.0%}"), end="\n\n")
+    print(table("time over minigcn's", fewer_arrays, "{:.2f}×"), end="\n\n")
+    print(table("time over minigcn's", alternatives, "{:.2f}×", SHAPES))
 
 
 if __name__ == "__main__":
