@@ -117,11 +117,17 @@ def measure(task, arguments, rounds):
 
 def install_megabytes(library):
     """The files of a package, and of all the packages that it needs."""
+    import tomllib
     from importlib.metadata import distribution
 
     from packaging.requirements import Requirement
 
     waiting, seen, files = [library], set(), set()
+    if library == "minigcn":  # this checkout, which need not be installed
+        root = Path(__file__).parents[1]
+        project = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))["project"]
+        waiting = [Requirement(needed).name for needed in project["dependencies"]]
+        files = set((root / "minigcn").rglob("*"))
     while waiting:
         if (package := distribution(waiting.pop())).name not in seen:
             seen.add(package.name)
