@@ -254,6 +254,9 @@ def test_a_pasted_layer_gets_its_report(page):
     state, output = check(box, mended)
     assert state == "passed" and output.startswith("OK")
 
+    assert check(box, f"{mended}\nloss = gradient = 0.5")[0] == "passed"  # the reader's own names
+    asked = "minigcn.gradcheck.check_gradients(np.cos, x, gradient=np.sin)"
+    assert "the sign is flipped" in check(box, f"{mended}\n{asked}")[1]
     assert "say what to check" in check(box, mended.split("rng =")[0])[1]
     for call in ("print(check_gradients(layer, x))", "minigcn.check_gradients(layer, x)"):
         assert check(box, f"{example}\n{call}")[1].count("FAILED") == 1
@@ -321,5 +324,8 @@ def test_the_reference_gives_every_setting_with_its_default(page):
     page.goto("api/minigcn.html")
     actions, classifier = entry("ActionModel"), entry("GCNClassifier")
     assert [name for name in vars(Recipe()) if name not in actions] == []
+    assert "at_chance_" not in classifier  # an attribute that nothing describes
     for text in (actions, classifier):
         assert re.search(rf"operator_rate.{{0,30}}{Recipe().operator_rate}", text, re.DOTALL)
+    page.goto("api/minigcn.nn.html")
+    assert "backward(" in entry("ReLU")

@@ -5,7 +5,6 @@ import importlib
 import inspect
 import math
 import pkgutil
-import re
 
 import minigcn
 from website import definitions
@@ -37,11 +36,9 @@ def pages(link=lambda path, line: f"{path}#L-{line}"):
             return f".. py:data:: {name}\n   :value: {thing!r}"
         lines = [f".. auto{'class' if inspect.isclass(thing) else 'function'}:: {name}"]
         if inspect.isclass(thing):
-            lines += [":members:", ":undoc-members:"]
+            lines.append(":members:")
             if not issubclass(thing, BaseException | tuple | dict | list):
                 lines.append(":inherited-members:")
-            if described := described_fields(thing):
-                lines.append(f":exclude-members: {', '.join(described)}")
             if thing in seen:  # Sphinx allows a class one place in its index
                 lines[0] = f'.. raw:: html\n\n   <span id="{anchor}"></span>\n\n{lines[0]}'
                 lines.append(":no-index:")
@@ -78,14 +75,6 @@ def settings_of(cls):
     """The fields that describe themselves, as those of minigcn/settings.py do."""
     fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
     return [field for field in fields if field.metadata.get("doc")]
-
-
-def described_fields(cls):
-    """The fields that the docstring or the table of settings has, and so need no entry."""
-    fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
-    listed = " ".join(re.findall(r"(?m)^(\w+(?:, \w+)*) : ", inspect.getdoc(cls) or ""))
-    listed = re.findall(r"\w+", listed)
-    return [field.name for field in fields if field.metadata.get("doc") or field.name in listed]
 
 
 def settings_table(cls):

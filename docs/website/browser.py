@@ -95,8 +95,7 @@ def check_layer(task, defined, say):
                 "layer = MyLayer()\nx = np.random.default_rng(0).normal(size=(3, 5))"
             )
             return False
-        options = {name: defined[name] for name in ("loss", "gradient") if name in defined}
-        minigcn.check_gradients(defined["layer"], defined["x"], **options)
+        minigcn.check_gradients(defined["layer"], defined["x"])
     for report in reports:  # `check_constraint` returns None, and raises if it finds a fault
         words = "OK: the constraint passed every check" if report is None else str(report)
         if words not in "".join(defined["__printed__"]):
@@ -149,7 +148,8 @@ def run(request, send):
         if "layer" in task:
             defined |= {"np": np, "minigcn": minigcn, "__printed__": printed}
             defined["__name__"] = "__main__"  # so that a pasted script runs whole
-            stack.enter_context(recording(minigcn, "check_gradients", defined))
+            for module in (minigcn, minigcn.gradcheck):
+                stack.enter_context(recording(module, "check_gradients", defined))
             stack.enter_context(recording(minigcn.testing, "check_constraint", defined))
         for redirect in (contextlib.redirect_stdout, contextlib.redirect_stderr):
             stack.enter_context(redirect(Printed(show)))

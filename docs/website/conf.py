@@ -1,5 +1,6 @@
 """Sphinx's settings."""
 
+import inspect
 import re
 import shutil
 from importlib.metadata import distribution
@@ -73,6 +74,11 @@ def escaped(match):
     return "\\" + match[2] if match[2] else match[0]
 
 
+def keep_methods(app, what, name, thing, skip, options):
+    """A public method is listed even without a docstring. An attribute without one is left out."""
+    return False if inspect.isfunction(thing) and not name.startswith("_") else None
+
+
 def unlink_shapes(app, tree):
     """In a type such as (samples, classes), `classes` is a size, and no attribute of that name."""
     for node in list(tree.findall(pending_xref)):
@@ -101,4 +107,5 @@ def setup(app):
     app.connect("doctree-read", unlink_shapes)
     app.connect("doctree-read", real_dashes)
     app.connect("html-page-context", add_scripts)
+    app.connect("autodoc-skip-member", keep_methods)
     app.connect("autodoc-process-docstring", as_plain_text, priority=100)  # before NumPy's sections
