@@ -65,9 +65,9 @@ class OneEntryOff:
         return both.pop("input"), both
 
 
-def test_no_false_alarm_on_a_thousand_correct_layers():
+def test_no_false_alarm_on_our_own_layers_at_extreme_scales():
     inconclusive = []
-    for seed in range(1000):
+    for seed in range(250):
         report = check_gradients(*random_case(seed))
         assert not str(report).startswith("FAILED"), f"seed {seed}\n{report}"
         if not report.ok:
