@@ -24,9 +24,13 @@ class Comparison:
         self.differences, self.shape = differences, hand.shape
         self.hand = hand.astype(np.float64).ravel()
         self.largest = float(np.max(np.abs(self.hand)))
-        self.digits = 1e-5 if hand.dtype == np.float32 else 1e-11  # as a share of the largest entry
+        # Every entry may be off by this share of the largest. A point that we chose gets more room,
+        # since the layer was not made for it: close to zero, a loop's tolerance is no longer small.
+        probe = differences.probe
+        ours = any(not np.array_equal(probe.point[k], start) for k, start in probe.origin.items())
+        self.digits = 1e-5 if ours or hand.dtype == np.float32 else 1e-11
         # Backward is linear in dy, so if dy is scaled and that is undone, only rounding changes.
-        probe, factors = differences.probe, 1 + 1e-7 * np.arange(1, 5)
+        factors = 1 + 1e-7 * np.arange(1, 5)
         again = [probe.gradients(k * probe.dy)[differences.name] / k for k in factors]
         self.jitter = float(np.max(np.abs(again - hand)))
         self.numeric = np.full(hand.size, np.nan)

@@ -30,3 +30,8 @@ def test_a_backward_pass_that_wavers_as_much_as_it_is_wrong_does_not_pass(benchm
     correct, buggy, _ = benchmark.layer_pair(*benchmark.CORPORA["layers"]["attention"], seed=730288)
     assert benchmark.layer_verdict(*correct)[0] == "passed"
     assert benchmark.layer_verdict(*buggy)[0] != "passed"
+
+
+def test_a_loop_that_stops_at_a_tolerance_is_not_blamed_at_a_point_of_our_choosing(benchmark):
+    counts, _ = benchmark.run("layers", [840675])
+    assert counts == {"correct": {"passed": 1}, "buggy": {"failed": 1}}
