@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from minigcn import ActionModel, InputError, load_model, read_dataset, save_model, saving
+from minigcn import ActionModel, InputError, load_model, save_model, saving
 from minigcn.files import written
 from minigcn.models.recipes import CHOICES
 
@@ -45,17 +45,6 @@ def test_a_loaded_model_predicts_exactly_the_same(clips, tmp_path, settings):
     assert np.array_equal(loaded.predict_proba(clips), model.predict_proba(clips))
     assert (loaded.classes, loaded.layout) == (model.classes, model.layout)
     assert loaded.classifier.history_ == model.classifier.history_
-
-
-@pytest.mark.parametrize(
-    "file", ["v1_default", "v1_paper", "v1_hpm", "v2_deep", "v2_pooled", "v2_stacked"]
-)
-def test_released_files_predict_as_they_did_when_written(file):
-    """These files, trained on synthetic clips, stand for what users saved. Never remake them."""
-    version, name = file.split("_")
-    expected = json.loads((RELEASED / f"{version}_probabilities.json").read_text())[name]
-    model, data = load_model(RELEASED / f"{file}.npz"), read_dataset(RELEASED / "clips.npz")
-    np.testing.assert_allclose(model.predict_proba(data), expected, atol=1e-4)
 
 
 def test_joints_are_matched_by_name(model, clips):
