@@ -9,6 +9,7 @@ import resource
 import subprocess
 import sys
 import time
+import warnings
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -47,6 +48,7 @@ def on_frames(clips, joints, rng):
 
 
 def measure(kind, clips, joints):
+    warnings.simplefilter("ignore", minigcn.DataWarning)  # random data has nothing to learn
     setup = {"features": on_features, "clips": on_clips, "frames": on_frames}[kind]
     for work in setup(clips, joints, np.random.default_rng(0)):
         start = time.process_time()

@@ -11,6 +11,7 @@ batches, and it compiles nothing in order to predict. Its losses must match mini
 """
 
 import argparse
+import ast
 import compileall
 import contextlib
 import importlib
@@ -117,7 +118,6 @@ def measure(task, arguments, rounds):
 
 def install_megabytes(library):
     """The files of a package, and of all the packages that it needs."""
-    import tomllib
     from importlib.metadata import distribution
 
     from packaging.requirements import Requirement
@@ -125,8 +125,9 @@ def install_megabytes(library):
     waiting, seen, files = [library], set(), set()
     if library == "minigcn":  # this checkout, which need not be installed
         root = Path(__file__).parents[1]
-        project = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))["project"]
-        waiting = [Requirement(needed).name for needed in project["dependencies"]]
+        setup = ast.walk(ast.parse((root / "setup.py").read_text("utf-8")))
+        (listed,) = (x.value for x in setup if getattr(x, "arg", "") == "install_requires")
+        waiting = [Requirement(needed).name for needed in ast.literal_eval(listed)]
         files = set((root / "minigcn").rglob("*"))
     while waiting:
         if (package := distribution(waiting.pop())).name not in seen:
