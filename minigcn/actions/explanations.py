@@ -128,10 +128,10 @@ def explain(
 def _refitted(model: ActionModel | GCNClassifier, data: Any, y: Any, step: int) -> Any:
     """A model with the settings that this one was fitted with, trained from a later seed."""
     core = model.classifier if isinstance(model, ActionModel) else model
-    same = {"recipe": core.recipe_, "seed": core.seed_ + step, "device": core.device}
+    same: dict[str, Any] = {"recipe": core.recipe_, "seed": core.seed_ + step}
+    same |= {"device": core.device, "adjacency": core.adjacency_, "scaling": core.scaling}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*these settings are ignored")
-        same |= {"adjacency": core.adjacency_, "scaling": core.scaling}
         if isinstance(model, ActionModel):
             return ActionModel(**same).fit(data)
         return GCNClassifier(**same).fit(data, y)

@@ -45,7 +45,7 @@ def link_graph(links: Links, pose: np.ndarray | None = None) -> Figure:
         draw_skeleton(ax, pose, layout, colour="0.3", names=n <= MOST_NAMES / 2)
     else:
         points = _spread(n, pairs, sizes)
-        ax.scatter(*points.T, s=16, color="0.3", zorder=2.5)
+        ax.scatter(points[:, 0], points[:, 1], s=16, color="0.3", zorder=2.5)
         for name, point in zip(links.names if n <= MOST_NAMES else (), points, strict=False):
             text = ax.annotate(shorten(name), point, (0, 5), textcoords="offset points")
             text.set(ha="center", fontsize=8, parse_math=False)
