@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from minigcn.cli import main
+from minigcn.cli.links import FILES
 from minigcn.experiments.controls import verdict
 from minigcn.experiments.statistics import Difference
 from minigcn.models.recipes import make_recipe
@@ -98,7 +99,20 @@ def test_a_verdict_names_what_ties_and_what_wins():
 def test_explain_draws_a_released_model(run, tmp_path, name, has_links):
     found = run("explain", RELEASED / f"v1_{name}.npz", TRAIN, "--out", tmp_path)
     assert len(found["joints"]["kicking"]) == 30 and bool(found["links"]["kicking"]) == has_links
-    assert {path.name for path in tmp_path.iterdir()} == {"explanation.png", "joints.png"}
+    assert {path.name for path in tmp_path.iterdir()} == {"explanation.png", "joints.png", *FILES}
+
+
+def test_a_graph_replaces_an_earlier_result_but_never_the_users_own_edges(run, tmp_path, capsys):
+    explain = "explain", RELEASED / "v1_hpm.npz", TRAIN, "--out", tmp_path
+    edges, header = tmp_path / "edges.csv", "from,to,weight,stability\n"
+    edges.write_text("from,to\nhead,neck\n")
+    assert main(["connect", str(TRAIN), "--out", str(tmp_path)]) == 2
+    assert main(list(map(str, explain))) == 0 and (tmp_path / "joints.png").exists()
+    assert capsys.readouterr().err.count("would be lost") == 2
+    assert edges.read_text() == "from,to\nhead,neck\n"
+    edges.write_text(header, encoding="utf-8-sig")
+    run(*explain)
+    assert len(edges.read_text(encoding="utf-8-sig").removeprefix(header).splitlines()) > 10
 
 
 @pytest.mark.real_data

@@ -11,7 +11,7 @@ import numpy as np
 
 from minigcn.actions.connections import connect, with_gaps_filled
 from minigcn.cli import options
-from minigcn.cli.links import FILES, link_table, write_links
+from minigcn.cli.links import FILES, in_the_way, link_table, write_links
 from minigcn.cli.tables import columns
 from minigcn.errors import InputError
 from minigcn.files import writable_folder
@@ -87,6 +87,8 @@ def _folder(out: Path, data: Path) -> Path:
     outputs = [(out / name).resolve() for name in (FILLED, *FILES)]
     if any(path.is_relative_to(data.resolve()) for path in outputs):
         raise InputError(f"the results would be written over or among {data}: use another --out")
+    if reason := in_the_way(out):
+        raise InputError(reason)
     return writable_folder(out)
 
 

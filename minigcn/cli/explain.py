@@ -8,7 +8,7 @@ from typing import Any
 
 from minigcn.actions.explanations import Explanation, explain
 from minigcn.cli import options
-from minigcn.cli.links import link_table, write_links
+from minigcn.cli.links import in_the_way, link_table, write_links
 from minigcn.cli.tables import columns
 from minigcn.files import writable_folder
 from minigcn.skeletons import checks
@@ -86,7 +86,9 @@ def _draw(found: Explanation, data: Dataset, out: Path) -> None:
         out / "explanation.png",
     )
     save(joint_table(found.joints), out / "joints.png")
-    if found.graph.edges:
+    if reason := in_the_way(out):
+        options.note(f"The graph was not written. {reason}.")
+    if found.graph.edges and not reason:
         write_links(found.graph, out, data, ["explanation.png", "joints.png"])
     else:
         options.note(f"Wrote explanation.png and joints.png to {out}")

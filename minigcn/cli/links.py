@@ -6,7 +6,7 @@ from pathlib import Path
 from minigcn.cli.options import note
 from minigcn.cli.tables import columns
 from minigcn.errors import brief
-from minigcn.models.links import Links
+from minigcn.models.links import COLUMNS, Links
 from minigcn.skeletons.clips import Dataset
 from minigcn.tables.writing import write_csv
 
@@ -22,6 +22,16 @@ def link_table(links: Links, shown: int = SHOWN) -> str:
         rows.append((*ends, f"{edge['weight']: .2f}", f"{edge['stability']:4.0%}"))
     rest = len(links.edges) - shown
     return columns(rows) + f"\n… and {rest:,} weaker links, which --out writes too" * (rest > 0)
+
+
+def in_the_way(out: Path) -> str:
+    """Why the graph cannot go to `out`, if so. People call their own graphs edges.csv too."""
+    path = out / FILES[0]
+    if path.is_file():
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            if file.readline(100).strip() != ",".join(COLUMNS):
+                return f"{path} is not a result of ours, and would be lost: use another --out"
+    return ""
 
 
 def write_links(links: Links, out: Path, data: Dataset | None, others: Sequence[str]) -> None:

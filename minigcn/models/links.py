@@ -16,6 +16,7 @@ from minigcn.files import written
 from minigcn.tables.writing import write_csv
 
 FAINT = 0.1  # a pair is no link if both of its nodes have one that is ten times as strong
+COLUMNS = ("from", "to", "weight", "stability")
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -41,8 +42,8 @@ class Links:
 
     def save(self, folder: str | Path) -> None:
         """Write edges.csv, and graph.graphml for NetworkX and Gephi, to `folder`."""
-        keys = ("from", "to", "weight", "stability")
-        write_csv(Path(folder, "edges.csv"), [keys, *([e[k] for k in keys] for e in self.edges)])
+        rows = ([edge[key] for key in COLUMNS] for edge in self.edges)
+        write_csv(Path(folder, "edges.csv"), [COLUMNS, *rows])
         with written(Path(folder, "graph.graphml")) as temporary:
             self._as_graphml().write(temporary, encoding="utf-8", xml_declaration=True)
 
