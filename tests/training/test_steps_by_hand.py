@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from minigcn import InputError, make_constraint, nn
 from minigcn.errors import Diverged
 from minigcn.training import Descent, fit
+from minigcn.training.records import hits
 
 X = np.array([[1.0, -1.0]])
 BOWL = [(X, 0 * X)]
@@ -143,6 +144,16 @@ def test_a_function_can_measure_the_validation_error_and_a_tie_is_no_progress():
     assert after(6, validation=lambda: next(errors), patience=2) == pytest.approx(0.8**3)
     errors = iter([1, 4, 3, 2])
     assert after(4, validation=lambda: next(errors)) == pytest.approx(0.8)
+    errors = iter([2, 3, 0])
+    assert after(3, validation=lambda: next(errors), patience=1) == pytest.approx(0.8)
+
+
+def test_the_accuracy_counts_the_samples_whose_own_class_leads():
+    logits = np.array([[3.0, 0, 2, 5], [1, 2, 1, 4]])  # (classes, batch)
+    targets = np.eye(2)[:, [0, 1, 1, 0]]
+    same = nn.Dense(np.eye(2), np.zeros(2))
+    settings = {"epochs": 1, "rate": 0, "metrics": {"accuracy": hits}}
+    assert fit(same, [(logits, targets)], nn.SoftmaxCrossEntropy, **settings)["accuracy"] == [0.75]
 
 
 def test_validation_batches_count_by_their_known_targets():
