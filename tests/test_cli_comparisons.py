@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from minigcn.cli import main
-from minigcn.cli.links import FILES
 from minigcn.experiments.controls import verdict
 from minigcn.experiments.statistics import Difference
 from minigcn.models.recipes import make_recipe
@@ -99,7 +98,8 @@ def test_a_verdict_names_what_ties_and_what_wins():
 def test_explain_draws_a_released_model(run, tmp_path, name, has_links):
     found = run("explain", RELEASED / f"v1_{name}.npz", TRAIN, "--out", tmp_path)
     assert len(found["joints"]["kicking"]) == 30 and bool(found["links"]["kicking"]) == has_links
-    assert {path.name for path in tmp_path.iterdir()} == {"explanation.png", "joints.png", *FILES}
+    graph = {"edges.csv", "graph.graphml", "graph.png", "learned_bones.txt"}
+    assert {path.name for path in tmp_path.iterdir()} == {"explanation.png", "joints.png"} | graph
 
 
 def test_a_graph_replaces_an_earlier_result_but_never_the_users_own_edges(run, tmp_path, capsys):

@@ -16,7 +16,7 @@ SHOWN = 30
 
 def link_table(links: Links, shown: int = SHOWN) -> str:
     """The strongest links, with their stability."""
-    rows = [("from", "to", "weight", "stability")]
+    rows = [COLUMNS]
     for edge in links.edges[:shown]:
         ends = brief(edge["from"], 40), brief(edge["to"], 40)
         rows.append((*ends, f"{edge['weight']: .2f}", f"{edge['stability']:4.0%}"))

@@ -13,7 +13,11 @@ from minigcn import Graph, load_model, read_dataset
 from minigcn.saving import FORMAT_VERSION
 
 RELEASED = Path(__file__).parent / "released"
-FILES = sorted(path.stem for path in RELEASED.glob("v*_*.npz"))
+FILES = (
+    *("v1_default", "v1_paper", "v1_hpm", "v2_deep", "v2_pooled", "v2_stacked"),
+    *("v3_stacked", "v3_classifier", "v3_regressor", "v3_learner"),
+    *("v3_nodes", "v3_learned_edges", "v3_graphs", "v3_links"),
+)
 
 
 def predictions(model):
