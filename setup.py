@@ -25,10 +25,13 @@ setup(
         "joblib>=1.5",
         "threadpoolctl>=3.5",
         "array-api-compat>=1.12",
+        "pandas>=2.2",
+        "openpyxl>=3.1",
     ],
     extras_require={
         "test": [
             "pytest>=8",
+            "pytest-xdist>=3.5",
             "hypothesis>=6.100",
             "array-api-strict>=2.4",
             "jupytext>=1.16",

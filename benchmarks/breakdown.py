@@ -20,8 +20,8 @@ from timing import race
 
 from minigcn import nn
 from minigcn.cli.tables import markdown
+from minigcn.layer import layers_in
 from minigcn.models.networks import build_network
-from minigcn.parts import layers_in
 from minigcn.training import Trainer, descent, speed
 
 ROUNDS = 21

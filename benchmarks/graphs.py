@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from minigcn.training.passes import loss_and_gradients
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 from timing import blas, cpu, require_agreement
@@ -24,7 +25,6 @@ from minigcn import Graph, InputError, graphs, nn, read_graphs
 from minigcn.graphs.convolutions import normalised
 from minigcn.models.edges.layers import NewLayers
 from minigcn.training import fit
-from minigcn.training.passes import loss_and_gradients
 
 DATA = Path(os.environ.get("MINIGCN_DATA", Path(__file__).parents[2] / "shared" / "data"))
 

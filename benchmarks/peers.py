@@ -14,7 +14,7 @@ The peers get their batch already in the form's layout, where minigcn's step has
 
 import numpy as np
 
-from minigcn.training.speed import slices
+from minigcn.models.inputs import slices
 
 NAMES = ("conv1.A_hat", "conv1.W", "conv1.b", "readout.W", "readout.b")
 

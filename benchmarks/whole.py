@@ -33,10 +33,10 @@ def one_run(library, arguments):
     """This is the new process. It prints its times, accuracy and memory."""
     started = float(os.environ["STARTED"])
     import numpy as np
+    from minigcn.training.modes import Modes
 
     import minigcn.cli
     from minigcn.training.descent import SETTINGS, Descent
-    from minigcn.training.modes import Modes
 
     if library != "minigcn":
         import whole_peers

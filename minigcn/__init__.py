@@ -1,27 +1,24 @@
 """Graph convolutional networks that learn their graph, with every gradient written by hand."""
 
-from minigcn import aliases, testing, training
+from minigcn import testing, training
 from minigcn.actions.connections import connect
 from minigcn.actions.explanations import explain
 from minigcn.actions.fitted_links import links_of
 from minigcn.actions.model import ActionModel
 from minigcn.actions.segments import Segmenter
-from minigcn.constraints.names import make_constraint, register_constraint
+from minigcn.constraints.composition import make_constraint, register_constraint
 from minigcn.errors import DataWarning, InputError, NotFittedError
 from minigcn.experiments.folds import split
 from minigcn.gradcheck import check_gradients
 from minigcn.graphs import Graph, read_graphs
-from minigcn.models.classifier import GCNClassifier
 from minigcn.models.connect import GraphLearner
 from minigcn.models.edges import GraphClassifier, LinkPredictor, NodeClassifier
+from minigcn.models.gcn import GCNClassifier, GCNRegressor
 from minigcn.models.networks import register_network
 from minigcn.models.operators import register_operator
-from minigcn.models.regressor import GCNRegressor
 from minigcn.saving import load_model, save_model
 from minigcn.skeletons.readers import from_arrays, read_dataset
 from minigcn.skeletons.synthetic import make_interactions
-
-aliases.install()
 
 __version__ = "0.3.0"
 

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace, device
+from array_api_compat import array_namespace, device, is_array_api_obj
 
 from minigcn.errors import InputError
 
@@ -52,17 +52,15 @@ _NAMESPACES |= dict.fromkeys((np.float32, np.float64), _NAMESPACES[np.ndarray])
 
 
 def namespace(x: Array) -> Any:
-    """The module whose functions work on `x`. By convention it is called `xp`.
-
-    Examples
-    --------
-    >>> x = np.ones((2, 3))
-    >>> namespace(x).sum(x, axis=0)
-    array([2., 2., 2.])
-    """
+    """The module whose functions work on `x`. By convention it is called `xp`."""
     if type(x) not in _NAMESPACES:
         _NAMESPACES[type(x)] = array_namespace(x)
     return _NAMESPACES[type(x)]
+
+
+def is_array(x: Any) -> bool:
+    """Whether x is an array. A NumPy scalar is not: it cannot be updated in place."""
+    return is_array_api_obj(x) and not isinstance(x, np.generic | type)
 
 
 def beside(values: Any, like: Array, dtype: Any = None) -> Array:

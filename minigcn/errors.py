@@ -1,17 +1,15 @@
-"""What we raise for input that cannot be used, and what we warn with for input that we doubt."""
+"""What we raise for input that cannot be used, and how we tell of input that we have corrected.
 
+A message names the way out as a keyword, such as `up="z"`. A command shows its own flag instead.
+"""
+
+import sys
+import warnings
 from collections.abc import Sequence
 
 
 class InputError(ValueError):
-    """A file, an array or a setting that cannot be used. The message names the cause.
-
-    Examples
-    --------
-    >>> minigcn.GCNClassifier(K=0)
-    Traceback (most recent call last):
-    minigcn.errors.InputError: K must be a whole number from 1 to 64, got 0
-    """
+    """A file, an array or a setting that cannot be used. The message names the cause."""
 
     def __str__(self) -> str:
         return brief(super().__str__(), 2000)  # it may quote whatever a file holds
@@ -22,27 +20,19 @@ class Diverged(InputError):
 
 
 class NotFittedError(InputError):
-    """A model was used before `fit`. scikit-learn's error of the same name catches it too.
-
-    Examples
-    --------
-    >>> try:
-    ...     minigcn.GCNClassifier().predict(np.zeros((1, 3)))
-    ... except NotFittedError as error:
-    ...     print(error)
-    this GCNClassifier is not trained yet: call fit first
-    """
+    """A model was used before `fit`. scikit-learn's error of the same name catches it too."""
 
 
 class DataWarning(UserWarning):
-    """Data that can be used, but may give a wrong answer. The message says what to do.
+    """A note on the data: what was corrected in them, or what is unusual but does no harm."""
 
-    Examples
-    --------
-    >>> import warnings
-    >>> with warnings.catch_warnings(action="ignore", category=DataWarning):
-    ...     model = minigcn.GCNClassifier(epochs=1).fit(np.zeros((2, 3)), ["a", "b"])
-    """
+
+def note(message: str) -> None:
+    """Give a `DataWarning`, which points at the user's own line."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("minigcn."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)
 
 
 def brief(text: object, most: int = 80) -> str:

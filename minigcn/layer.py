@@ -1,7 +1,7 @@
 """The one protocol that layers, constraints, operator sources and whole networks follow."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Protocol
 
 from minigcn.arrays import Array
@@ -38,19 +38,66 @@ def flatten(groups: Mapping[str, Arrays]) -> Arrays:
     return {f"{name}.{key}": x for name, arrays in groups.items() for key, x in arrays.items()}
 
 
-def twins(params: Arrays) -> dict[str, str]:
-    """An array that layers share has several names. This maps each later name to the first."""
-    first = {id(p): name for name, p in reversed(list(params.items()))}
-    return {name: first[id(p)] for name, p in params.items() if first[id(p)] != name}
+def is_layer(x: Any) -> bool:
+    """Whether x is an object with a forward and a backward pass."""
+    return hasattr(x, "forward") and hasattr(x, "backward") and not isinstance(x, type)
 
 
-def added(grads: Arrays, twins: Mapping[str, str]) -> Arrays:
-    """Gradients add: a shared array gets the sum over its uses, under its first name only."""
-    total = dict(grads)
-    for later, first in twins.items():
-        if later in total:
-            total[first] = total[first] + total.pop(later)
-    return total
+def layers_in(root: Any) -> list[Any]:
+    """`root` and every layer inside it, once each, and each container before its children."""
+    found, pending = {}, [root]
+    while pending:
+        if id(layer := pending.pop()) not in found:
+            found[id(layer)] = layer
+            pending += reversed(children(layer))
+    return list(found.values())
+
+
+def children(layer: Any) -> list[Any]:
+    """The layers directly inside this one.
+
+    A container that does not list them is searched for the layers whose parameters it passes on,
+    and those that have none. So a network that it merely refers to, such as a teacher, is left out.
+    """
+    if hasattr(layer, "children"):
+        return list(layer.children)
+    own = set(map(id, getattr(layer, "params", {}).values()))
+    held = filter(is_layer, _unnested(getattr(layer, "__dict__", {})))
+    arrays = [(x, set(map(id, getattr(x, "params", {}).values()))) for x in held]
+    return [x for x, its in arrays if its & own or not its]
+
+
+def _unnested(x: Any) -> Iterator[Any]:
+    """Everything in these lists, tuples and dicts, however deeply they are nested."""
+    if isinstance(x, dict | list | tuple):
+        for item in x.values() if isinstance(x, dict) else x:
+            yield from _unnested(item)
+    else:
+        yield x
+
+
+def declared(network: Layer, table: str, default: Any) -> dict[str, Any]:
+    """For each parameter of `network`, its entry in a table that its layer keeps, such as `roles`.
+
+    Where two layers speak of one parameter, the outer one has the last word.
+    """
+    said: dict[int, Any] = {}
+    for layer in layers_in(network):
+        for name, value in getattr(layer, table, {}).items():
+            if name in layer.params:
+                said.setdefault(id(layer.params[name]), value)
+    return {name: said.get(id(p), default) for name, p in network.params.items()}
+
+
+def annealed(root: Any) -> list[Any]:
+    """The layers in `root` whose γ training should raise."""
+    return [layer for layer in layers_in(root) if getattr(layer, "anneals_gamma", False)]
+
+
+def set_gamma(root: Any, gamma: float) -> None:
+    """Change the γ of every crispmax in `root`, and of whatever else asks for it."""
+    for layer in annealed(root):
+        layer.gamma = float(gamma)
 
 
 class Printable:

@@ -1,4 +1,7 @@
-"""Looking inside a network: the layers that it holds, what they say, and a private copy of it."""
+"""Looking inside other people's layers: all that they hold, and a private copy in another dtype.
+
+The checker needs this, and so does an estimator that is given a layer of the user's own.
+"""
 
 import copy
 from collections import deque
@@ -9,54 +12,19 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
-from array_api_compat import is_array_api_obj
 
-from minigcn.arrays import Array, namespace
+from minigcn.arrays import Array, is_array, namespace
 from minigcn.layer import Layer
-
-
-def is_array(x: Any) -> bool:
-    """Whether x is an array. A NumPy scalar is not: it cannot be updated in place."""
-    return is_array_api_obj(x) and not isinstance(x, np.generic | type)
-
-
-def is_layer(x: Any) -> bool:
-    """Whether x is an object with a forward and a backward pass."""
-    return not isinstance(x, type | ModuleType) and hasattr(x, "forward") and hasattr(x, "backward")
-
-
-def layers_in(root: Any) -> list[Any]:
-    """`root` and every layer inside it, each container before its children."""
-    return [layer for layer in _walk(root, children) if is_layer(layer)]
-
-
-def children(layer: Any) -> list[Any]:
-    """The layers directly inside this one, which a container lists in its attribute `children`.
-
-    A layer among its other attributes counts if the container passes its parameters on as its
-    own. So a network that it merely refers to, such as a teacher, is left alone. A container with
-    no list is also taken to use the layers it holds that have no parameters at all.
-    """
-    listed, own = getattr(layer, "children", None), _identities(layer)
-    held = _walk(layer, lambda x: _contents(x) if x is layer or not is_layer(x) else [])
-    near = [x for x in held if is_layer(x) and x is not layer]
-    if isinstance(listed, list | tuple) and all(map(is_layer, listed)):
-        return [*listed, *(x for x in near if _identities(x) & own)]
-    return [x for x in near if _identities(x) & own or not _identities(x) or not is_layer(layer)]
 
 
 def parts(root: Any) -> Iterator[Any]:
     """`root`, and everything in its attributes, lists and dicts, outermost first."""
-    return _walk(root, _contents)
-
-
-def _walk(root: Any, inside: Callable[[Any], list[Any]]) -> Iterator[Any]:
     seen, pending = {}, [root]
     while pending:
         if id(part := pending.pop()) not in seen:
             seen[id(part)] = part
             yield part
-            pending += reversed(inside(part))
+            pending += reversed(_contents(part))
 
 
 def _contents(x: Any) -> list[Any]:
@@ -70,35 +38,6 @@ def _contents(x: Any) -> list[Any]:
 
 
 _LISTS = (list, tuple, set, frozenset, deque)
-
-
-def _identities(layer: Any) -> set[int]:
-    params = getattr(layer, "params", None)
-    return set(map(id, params.values())) if isinstance(params, Mapping) else set()
-
-
-def declared(network: Layer, table: str, default: Any) -> dict[str, Any]:
-    """For each parameter of `network`, its entry in a table that its layer keeps, such as `roles`.
-
-    Where two layers speak of one parameter, the outer one has the last word.
-    """
-    said: dict[int, Any] = {}
-    for layer in layers_in(network):
-        for name, value in getattr(layer, table, {}).items():
-            if name in layer.params:
-                said.setdefault(id(layer.params[name]), value)
-    return {name: said.get(id(p), default) for name, p in network.params.items()}
-
-
-def annealed(root: Any) -> list[Any]:
-    """The layers in `root` whose γ training should raise."""
-    return [layer for layer in layers_in(root) if getattr(layer, "anneals_gamma", False)]
-
-
-def set_gamma(root: Any, gamma: float) -> None:
-    """Change the γ of every crispmax in `root`, and of whatever else asks for it."""
-    for layer in annealed(root):
-        layer.gamma = float(gamma)
 
 
 def converted(layer: Layer, convert: Callable[[Array], Array]) -> Layer | None:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from minigcn.arrays import is_array
 from minigcn.errors import InputError
 from minigcn.layer import Layer
-from minigcn.parts import is_array
 
 Maker = Callable[..., Any]
 

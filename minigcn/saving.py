@@ -1,36 +1,47 @@
-"""A trained model as one .npz file, with no pickle. docs/models.md has the format."""
+"""A trained model of any kind as one .npz file, with no pickle. docs/models.md has the format."""
 
 import json
 import operator
 import textwrap
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from minigcn.actions.model import ActionModel
+from minigcn.arrays import beside, on_device_of, to_numpy
+from minigcn.constraints.composition import CONSTRAINTS, as_composition
 from minigcn.errors import InputError
 from minigcn.files import written
-from minigcn.models.classifier import GCNClassifier
+from minigcn.layer import Layer, annealed, set_gamma
 from minigcn.models.connect import GraphLearner
 from minigcn.models.edges import GraphClassifier, LinkPredictor, NodeClassifier
-from minigcn.models.regressor import GCNRegressor
+from minigcn.models.estimator import About, Estimator, Stored, checked
+from minigcn.models.gcn import GCNClassifier, GCNRegressor
+from minigcn.models.recipes import make_recipe
+from minigcn.nn.deep import BatchNorm, batch_norms
+from minigcn.registry import REGISTERED
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MOST_BYTES = 2**30  # unpacked
-
-# What a file can hold, by the name that it is saved under. Each has `_pack` and `_unpack`.
-KINDS: dict[str, Any] = {
-    "ActionModel": ActionModel,
-    "GCNClassifier": GCNClassifier,
-    "GCNRegressor": GCNRegressor,
-    "GraphClassifier": GraphClassifier,
-    "GraphLearner": GraphLearner,
-    "LinkPredictor": LinkPredictor,
-    "NodeClassifier": NodeClassifier,
+KINDS: dict[str, type[Estimator]] = {
+    kind.__name__: kind
+    for kind in (
+        ActionModel,
+        GCNClassifier,
+        GCNRegressor,
+        GraphClassifier,
+        GraphLearner,
+        LinkPredictor,
+        NodeClassifier,
+    )
 }
+NOT_SAVED = ("device", "progress", "recipe", "adjacency", "penalty")  # among the settings
 
 
 def save_model(
@@ -40,7 +51,7 @@ def save_model(
 
     Parameters
     ----------
-    model : ActionModel, or any of the estimators
+    model : any of the estimators
         It is saved as it was fitted, whatever has been set since.
     path : str or Path
     overwrite : bool, default False
@@ -56,14 +67,12 @@ def save_model(
     >>> load_model("letters.npz").classes_.tolist()
     ['a', 'b']
     """
-    kinds = [kind.__name__ for kind in type(model).__mro__ if kind in KINDS.values()]
-    if not kinds:
+    if not any(isinstance(model, kind) for kind in KINDS.values()):
         raise InputError(f"expected a trained model to save ({', '.join(KINDS)}), got {model!r}")
     model._require_fitted()
     if Path(path).exists() and not overwrite:
-        raise InputError(f"{path} exists: choose another name, or pass overwrite=True")
-    about, arrays = model._pack()
-    about["kind"] = kinds[0]
+        raise InputError(f"{path} exists: choose another name, or give overwrite=True")
+    about, arrays = _packed(model)
     if not examples:
         arrays.pop("familiar", None)
     arrays |= {"format_version": np.array(FORMAT_VERSION), "about": np.array(json.dumps(about))}
@@ -79,12 +88,6 @@ def load_model(path: str | Path, device: str = "cpu") -> Any:
     path : str or Path
     device : {"cpu", "cuda"}, default "cpu"
         Where the model will run, which need not be where it was trained.
-
-    Examples
-    --------
-    >>> save_model(GCNRegressor(epochs=50).fit(np.eye(3), [1.0, 2.0, 3.0]), "numbers.npz")
-    >>> load_model("numbers.npz").predict(np.eye(3)).round()
-    array([1., 2., 3.])
     """
     try:
         with zipfile.ZipFile(path) as archive:
@@ -94,17 +97,10 @@ def load_model(path: str | Path, device: str = "cpu") -> Any:
         if unpacked > 100 * Path(path).stat().st_size:  # trained weights hardly compress at all
             raise ValueError(f"it would unpack to {unpacked:,} bytes")
         with np.load(path, allow_pickle=False) as file:
-            version = operator.index(file["format_version"])
-            if version < 1:
-                raise ValueError(f"there is no format version {version}")
-            if version > FORMAT_VERSION:
-                raise InputError(
-                    f"it has format version {version}, and this minigcn reads up to "
-                    f"{FORMAT_VERSION}: upgrade minigcn"
-                )
-            about = json.loads(str(file["about"]))
-            older = "ActionModel" if "joints" in about else "GCNClassifier"  # before version 3
-            return KINDS[about.get("kind", older)]._unpack(about, file, device)
+            arrays = dict(file)
+        about = json.loads(str(arrays["about"]))
+        _upgrade(operator.index(arrays["format_version"]), about, arrays)
+        return _unpacked(about, arrays, device)
     except InputError as error:
         raise InputError(f"cannot load {path}: {_brief(error)}") from error
     except OSError as error:
@@ -113,6 +109,144 @@ def load_model(path: str | Path, device: str = "cpu") -> Any:
         raise InputError(
             f"cannot load {path}: it is truncated, damaged or not a minigcn model ({_brief(error)})"
         ) from error
+
+
+def _upgrade(version: int, about: About, arrays: dict[str, np.ndarray]) -> None:
+    """Bring an older file's contents to the present format, under which it predicts as it did."""
+    if version < 1:
+        raise ValueError(f"there is no format version {version}")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"it has format version {version}, and this minigcn reads up to {FORMAT_VERSION}: "
+            "upgrade minigcn"
+        )
+    if version < 3:
+        about["kind"] = "ActionModel" if "joints" in about else "GCNClassifier"
+        about["adjacency_given"] = "adjacency" in arrays  # the bones were not kept as one
+        about["recipe"] = {"shortcuts": about["recipe"].get("layers", 1) == 1} | about["recipe"]
+        arrays.setdefault("node_mean", arrays["mean"])
+    if version < 4 and "recipe" in about:
+        recipe, known = make_recipe(**about["recipe"]), KINDS[about["kind"]]._declared
+        about["settings"] = {name: value for name, value in vars(recipe).items() if name in known}
+        about["settings"]["seed"] = about["seed"]
+        about.setdefault("gamma", recipe.gamma)
+    elif version < 4 and about["kind"] == "GraphLearner":
+        about["settings"] = {name: about[name] for name in ("constraint", "sparsity")}
+    elif version < 4:
+        about["smooth"] = about["plan"]["smooth"]
+
+
+def _packed(model: Estimator) -> tuple[About, dict[str, np.ndarray]]:
+    """What JSON can hold, and the arrays."""
+    about, arrays = model._pack()
+    about["kind"] = next(name for name, kind in KINDS.items() if isinstance(model, kind))
+    about |= {"names": model.names_, "history": getattr(model, "history_", {})}
+    if hasattr(model, "classes_"):
+        about["classes"] = model.classes_.tolist()
+        if not all(isinstance(label, str | int | float) for label in about["classes"]):
+            raise InputError("only a model whose labels are text or numbers can be saved")
+    if crispmaxes := annealed(model.network_):
+        about["gamma"] = crispmaxes[0].gamma
+    arrays |= {f"params.{name}": to_numpy(p) for name, p in model.network_.params.items()}
+    arrays |= {name: to_numpy(x.statistics) for name, x in _batch_norms(model.network_).items()}
+
+    settings = {k: v for k, v in vars(model.settings_).items() if k not in NOT_SAVED}
+    if (example := model._example()) is None:
+        return about | {"settings": {k: v for k, v in settings.items() if _is_plain(v)}}, arrays
+    # A name may come to stand for other code. An example of what the network does will show that.
+    arrays |= {"example.input": example, "example.logits": _output(model, example)}
+    for named in _with_names(settings):
+        with suppress(ValueError, KeyError):
+            _unpacked(about | {"settings": named}, arrays, "cpu")
+            return about | {"settings": named}, arrays
+    raise InputError(
+        "no registered name rebuilds this model: register a function that makes your part with "
+        'the same arguments, as in minigcn.register_constraint("top5", lambda: TopK(5))'
+    )
+
+
+def _unpacked(about: About, arrays: Stored, device: str) -> Estimator:
+    """The inverse of `_packed`. Nothing that a file holds is trusted."""
+    model = KINDS[about["kind"]]().set_params(**about["settings"])
+    if "device" in model._declared:
+        model.set_params(device=device)
+    model.settings_, model.history_ = model._settings(), dict(about.get("history", {}))
+    model.names_ = None if about.get("names") is None else list(about["names"])
+    if "classes" in about:
+        model.classes_ = np.array(about["classes"])
+        if model.classes_.ndim != 1 or len(set(about["classes"])) != len(model.classes_):
+            raise ValueError("its classes are not a list of different labels")
+    model._unpack(about, arrays)
+    if "gamma" in about:
+        if not 0 < about["gamma"] <= getattr(model.settings_, "gamma", 1e6) * (1 + 1e-9):
+            raise ValueError("its γ is not one that its training could have reached")
+        set_gamma(model.network_, about["gamma"])
+    _fill(model.network_, arrays)
+
+    if "example.input" in arrays:
+        then, now = arrays["example.logits"], _output(model, arrays["example.input"])
+        if not np.allclose(now, then, rtol=0, atol=1e-3 * np.abs(then).max()):
+            raise InputError(
+                "one of your own parts no longer computes what it did when the model was saved: "
+                "register the code that the model was trained with"
+            )
+    return model
+
+
+def _fill(network: Layer, arrays: Stored) -> None:
+    """Fill a newly built network. The file must hold exactly the arrays that it needs."""
+    params, norms = {f"params.{n}": p for n, p in network.params.items()}, _batch_norms(network)
+    for name in arrays:
+        if name.startswith(("params.", "statistics.")) and name not in params | norms:
+            raise ValueError(f"it holds {name}, for which its settings have no place")
+    for name, p in params.items():
+        p[...] = beside(checked(arrays, name, p.shape, p.dtype == np.float32), p, p.dtype)
+    for name, layer in norms.items():
+        b = layer.params["b"]
+        statistics = checked(arrays, name, (2, *b.shape))
+        if (statistics[1] < 0).any():
+            raise ValueError(f"{name} holds a negative variance")
+        layer.statistics = beside(statistics, b, b.dtype)
+
+
+def _batch_norms(network: Layer) -> dict[str, BatchNorm]:
+    names = {id(p): name.removesuffix(".gain") for name, p in network.params.items()}
+    return {f"statistics.{names[id(x.params['gain'])]}": x for x in batch_norms(network)}
+
+
+def _with_names(settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Every way to put registered names in place of the objects among these settings."""
+    objects = {kind: part for kind, part in settings.items() if not _is_plain(part)}
+    for names in product(*(_names_for(kind, part) for kind, part in objects.items())):
+        yield settings | dict(zip(objects, names, strict=True))
+
+
+def _names_for(kind: str, part: Any) -> list[str]:
+    """The names that might rebuild a part. Those of a constraint must make steps of its classes."""
+    names, step = list(REGISTERED[kind]), part
+    if kind == "constraint":
+        options = []
+        for step in as_composition(part).steps:
+            options.append([x for x in CONSTRAINTS if type(CONSTRAINTS.make(x)) is type(step)])
+            if not options[-1]:
+                break
+        names = ["+".join(steps) or "none" for steps in product(*options)]
+    if not names:
+        raise InputError(
+            f"a model file holds names and never code, and this {type(step).__name__} has no name: "
+            f'call minigcn.register_{kind}("mine", make), where make builds it, and save again'
+        )
+    return names
+
+
+def _is_plain(value: Any) -> bool:
+    return isinstance(value, str | int | float | None)
+
+
+def _output(model: Estimator, x: np.ndarray) -> np.ndarray:
+    like = next(iter(model.network_.params.values()))
+    with on_device_of(like):
+        return to_numpy(model.network_.forward(beside(x, like, like.dtype))[0])
 
 
 def _brief(error: Exception) -> str:

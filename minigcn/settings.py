@@ -1,30 +1,84 @@
-"""Every setting of the estimators on arrays and clips: its default, its limits and its meaning."""
+"""How a setting is declared, with its default, its limits and its meaning, and the usual ones."""
 
 import math
-from collections.abc import Callable, Collection
-from dataclasses import KW_ONLY, dataclass, field, fields
+from collections.abc import Collection, Mapping
+from dataclasses import KW_ONLY, Field, dataclass, field, fields
 from inspect import cleandoc
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any
 
 from minigcn.errors import InputError
 
-T = TypeVar("T", bound=type)
+
+def number(
+    default: float | None, low: float, high: float = math.inf, doc: str = "", whole: bool = False
+) -> Any:
+    """A finite number from `low` to `high`, which is whole if its default is an int."""
+    whole = whole or isinstance(default, int)
+    return field(default=default, metadata={"range": (low, high), "whole": whole, "doc": doc})
 
 
-def number(default: float, low: float, high: float = math.inf, doc: str = "", **more: Any) -> Any:
-    """A field for a finite number from `low` to `high`. `high` is there only to catch a slip."""
-    return field(default=default, metadata={"range": (low, high), "doc": doc}, **more)
+def choice(*choices: Any, doc: str = "") -> Any:
+    """One of `choices`. The first is the default."""
+    return field(default=choices[0], metadata={"choices": choices, "doc": doc})
 
 
-def choice(*choices: Any, doc: str = "", **more: Any) -> Any:
-    """A field for one of `choices`. The first is the default."""
-    return field(default=choices[0], metadata={"choices": choices, "doc": doc}, **more)
+def part(default: Any, doc: str, kind: str = "name or layer") -> Any:
+    """A value that is checked where it is used, such as a constraint's name or a layer."""
+    return field(default=default, metadata={"kind": kind, "doc": doc})
 
 
-def part(default: Any, doc: str, **more: Any) -> Any:
-    """A field for a name, a layer, or a function that makes a layer."""
-    return field(default=default, metadata={"doc": doc}, **more)
+def usual(name: str, default: Any, doc: str = "") -> Any:
+    """One of the `ModelSettings` below, with another default and perhaps another description."""
+    metadata = ModelSettings.__dataclass_fields__[name].metadata
+    return field(default=default, metadata={**metadata, "doc": doc or metadata["doc"]})
+
+
+def device_choice() -> Any:
+    """The setting `device`."""
+    return choice("cpu", "cuda", doc='With "cpu", data that are already on a GPU stay there.')
+
+
+def valid(name: str, value: Any, declared: Field) -> Any:
+    """`value` as a plain Python value, if its declaration allows it."""
+    if value is None and declared.default is None:
+        return None
+    if choices := declared.metadata.get("choices"):
+        if getattr(value, "ndim", 0) or value not in choices:
+            raise InputError(f"{name} must be one of {', '.join(map(str, choices))}; got {value!r}")
+        return choices[choices.index(value)]
+    if "range" not in declared.metadata:
+        return value
+    (low, high), whole = declared.metadata["range"], declared.metadata["whole"]
+    fits = isinstance(value, Integral if whole else Real) and low <= value <= high
+    if not fits or value == math.inf:
+        limits = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise InputError(f"{name} must be a {'whole ' * whole}number {limits}, got {value!r}")
+    return int(value) if whole else float(value)
+
+
+def require_values(settings: Any, values: Mapping[str, Any]) -> None:
+    """Refuse any of `values` that the class `settings` declares, and would not allow."""
+    for one in fields(settings):
+        if values.get(one.name) is not None:
+            valid(one.name, values[one.name], one)
+
+
+def declarations(settings: Any, leave_out: Collection[str] = ()) -> dict[str, Field]:
+    """The declarations of a `Settings` object, with its own values as their defaults."""
+    kept = (one for one in fields(settings) if one.name not in leave_out)
+    return {x.name: field(default=getattr(settings, x.name), metadata=x.metadata) for x in kept}
+
+
+def documented(kind: type, declared: Mapping[str, Field]) -> None:
+    """Put an entry for each setting in place of "{parameters}" in a class's docstring."""
+    entries = []
+    for name, one in declared.items():
+        what = one.metadata.get("kind") or ("int" if one.metadata.get("whole") else "float")
+        if choices := one.metadata.get("choices"):
+            what = "bool" if {*choices} == {False, True} else f"{{{', '.join(map(repr, choices))}}}"
+        entries.append(f"{name} : {what}, default {one.default!r}\n    {one.metadata['doc']}")
+    kind.__doc__ = cleandoc(kind.__doc__ or "").replace("{parameters}", "\n".join(entries))
 
 
 @dataclass(frozen=True)
@@ -33,20 +87,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         for one in fields(self):
-            name, value = one.name, getattr(self, one.name)
-            if choices := one.metadata.get("choices"):
-                if value not in choices:
-                    listed = ", ".join(map(str, choices))
-                    raise InputError(f"{name} must be one of {listed}; got {value!r}")
-                object.__setattr__(self, name, choices[choices.index(value)])
-            if "range" in one.metadata:
-                (low, high), whole = one.metadata["range"], one.type is int
-                fits = isinstance(value, Integral if whole else Real) and low <= value <= high
-                if not fits or value == math.inf:
-                    word = "a whole number" if whole else "a number"
-                    limits = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
-                    raise InputError(f"{name} must be {word} {limits}, got {value!r}")
-                object.__setattr__(self, name, int(value) if whole else float(value))
+            object.__setattr__(self, one.name, valid(one.name, getattr(self, one.name), one))
 
 
 @dataclass(frozen=True)
@@ -91,7 +132,9 @@ class TrainingSettings(Settings):
     _: KW_ONLY
     smoothing: float = number(0.0, 0, 1, "The share of each label that is spread over all classes.")
     operator_decay: float = number(0.0, 0, doc="How strongly Â is pulled towards 0.")
-    balanced: bool = choice(False, True, doc="Make every class count equally in the loss.")
+    balanced: bool | str = choice(
+        "auto", False, True, doc='Make every class count equally. "auto" does if one is rare.'
+    )
 
 
 @dataclass(frozen=True)
@@ -121,26 +164,3 @@ class FeatureSettings(Settings):
     window: int = number(0, 0, 10_000, "The frames that are seen at once. 0 is a whole clip.")
     hold: int = number(8, 1, 10_000, "The frames in the shortest span, up to a third of a window.")
     hop: int = number(1, 1, 10_000, "Label a window every so many frames, up to an eighth of it.")
-
-
-def described(settings: Settings, leave_out: Collection[str] = ()) -> str:
-    """Each setting as an entry of a docstring, with its value here as the default."""
-    entries = []
-    for one in (one for one in fields(settings) if one.name not in leave_out):
-        if choices := one.metadata.get("choices"):
-            kind = "bool" if one.type is bool else f"{{{', '.join(map(repr, choices))}}}"
-        else:
-            kind = {int: "int", float: "float"}.get(one.type, "name or layer")  # type: ignore
-        default, doc = getattr(settings, one.name), one.metadata["doc"]
-        entries.append(f"{one.name} : {kind}, default {default!r}\n    {doc}")
-    return "\n".join(entries)
-
-
-def documented(*parameters: str) -> Callable[[T], T]:
-    """A decorator that puts these entries in place of "{parameters}" in a class's docstring."""
-
-    def fill(kind: T) -> T:
-        kind.__doc__ = cleandoc(kind.__doc__ or "").replace("{parameters}", "\n".join(parameters))
-        return kind
-
-    return fill

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from minigcn.arrays import is_array
 from minigcn.constraints import Composition
 from minigcn.constraints.base import ask
-from minigcn.constraints.names import as_composition
+from minigcn.constraints.composition import as_composition
 from minigcn.errors import InputError
 from minigcn.gradcheck import check_gradients
-from minigcn.layer import Layer
-from minigcn.parts import annealed, converted, is_array, set_gamma
+from minigcn.layer import Layer, annealed, set_gamma
+from minigcn.parts import converted
 
 __all__ = ["check_constraint"]
 

@@ -6,7 +6,7 @@ import pytest
 from own_parts import Squash
 
 from minigcn.constraints import Orthogonal, Stochastic, Symmetric
-from minigcn.constraints.names import CONSTRAINTS
+from minigcn.constraints.composition import CONSTRAINTS
 from minigcn.errors import InputError
 from minigcn.testing import check_constraint
 

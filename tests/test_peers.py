@@ -6,7 +6,7 @@ import pytest
 from minigcn import nn
 from minigcn.models.networks import build_network
 from minigcn.models.recipes import make_recipe
-from minigcn.nn.normalisation import batch_norms
+from minigcn.nn.deep import batch_norms
 from minigcn.training.trainer import backpropagate
 
 torch = pytest.importorskip("torch")

@@ -17,15 +17,14 @@ from minigcn.actions.model import ActionModel
 from minigcn.arrays import Array, batch_last, beside, on_device_of, to_numpy
 from minigcn.errors import DataWarning, InputError
 from minigcn.layer import Arrays, Layer
-from minigcn.models.classifier import GCNClassifier
-from minigcn.models.inputs import as_labels
+from minigcn.models.gcn import GCNClassifier
+from minigcn.models.inputs import as_labels, slices
 from minigcn.models.links import FAINT, Links
 from minigcn.models.networks import convolutions, rows_are_tied
 from minigcn.parts import converted
 from minigcn.progress import counted
 from minigcn.skeletons.views import view_orders
 from minigcn.skeletons.windows import cut
-from minigcn.training.speed import slices
 
 MOST_SAMPLES = 200  # of each class, drawn at random with a fixed seed
 CANDIDATES, LINKS = 16, 8  # for each class, the links that are removed, and those that are reported
@@ -128,7 +127,7 @@ def explain(
 def _refitted(model: ActionModel | GCNClassifier, data: Any, y: Any, step: int) -> Any:
     """A model with the settings that this one was fitted with, trained from a later seed."""
     core = model.classifier if isinstance(model, ActionModel) else model
-    same: dict[str, Any] = {"recipe": core.recipe_, "seed": core.seed_ + step}
+    same: dict[str, Any] = {"recipe": core.recipe_, "seed": core.settings_.seed + step}
     same |= {"device": core.device, "adjacency": core.adjacency_, "scaling": core.scaling}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*these settings are ignored")
@@ -154,7 +153,7 @@ def _pairs(found: Explanation) -> set[tuple[Any, frozenset]]:
 def _explain(model: ActionModel | GCNClassifier, data: Any, y: Any) -> Explanation:
     names: tuple[Any, ...]
     if isinstance(model, ActionModel):
-        data = cut(data, model.window) if model.window else data
+        data = cut(data, model.recipe.window) if model.recipe.window else data
         classifier, X, names = model.classifier, model.features(data), model.layout.joints
         orders = view_orders(model.layout, classifier.recipe_.views)
         y = [clip.label for clip in data.clips]

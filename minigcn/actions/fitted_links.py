@@ -7,7 +7,7 @@ import numpy as np
 
 from minigcn.actions.model import ActionModel
 from minigcn.errors import InputError
-from minigcn.models.core import GCNModel
+from minigcn.models.gcn import GCNModel
 from minigcn.models.links import Links, named_edges, pair_weights, signs_of_links
 from minigcn.models.networks import rows_are_tied
 

@@ -12,11 +12,10 @@ from minigcn.actions.novelty import Familiar, learn_familiar
 from minigcn.actions.packing import pack, unpack
 from minigcn.actions.segments import Span, Timeline, timeline_of, window_for
 from minigcn.errors import InputError
-from minigcn.models.classifier import GCNClassifier
-from minigcn.models.core import OF_FEATURES, parameters
-from minigcn.models.estimator import About, Stored, not_fitted
-from minigcn.models.recipes import Recipe, make_recipe, usual_recipe
-from minigcn.settings import documented
+from minigcn.models.estimator import About, Stored, whole_or_nothing
+from minigcn.models.gcn import GCNClassifier
+from minigcn.models.recipes import FromRecipe, Recipe, settings_of, usual_recipe
+from minigcn.settings import choice, part
 from minigcn.skeletons import checks
 from minigcn.skeletons.clips import Dataset
 from minigcn.skeletons.descriptors import (
@@ -35,9 +34,12 @@ from minigcn.skeletons.tracking import untangle
 from minigcn.skeletons.windows import cut
 from minigcn.softmax import softmax
 
+RECIPE = part(
+    None, 'The settings to start from: by default "default" or "window".', "str or Recipe"
+)
 
-@documented(parameters("default", scaling="shared", leave_out=()))
-class ActionModel:
+
+class ActionModel(FromRecipe, shares=settings_of("default") | {"recipe": RECIPE}):
     """Recognises actions in a `Dataset` of clips.
 
     The handcrafted operators use the layout's bones, unless an `adjacency` is given.
@@ -70,12 +72,16 @@ class ActionModel:
     profile: Profile | None = None
     familiar: Familiar | None = None  # None if it was saved without examples, or by version 1
 
-    def __init__(self, *, recipe: str | Recipe | None = None, **settings: Any) -> None:
-        recipe = usual_recipe(settings) if recipe is None else recipe
-        features = {name: settings.pop(name, None) for name in OF_FEATURES}
-        settings.setdefault("scaling", "shared")  # all joints are measured in one unit
-        self.classifier = GCNClassifier(recipe=make_recipe(recipe, **features), **settings)
-        self.adjacency = self.classifier.adjacency
+    scaling: str = choice(
+        "shared", "auto", "features", "each", doc="As in GCNClassifier. All joints share one unit."
+    )
+
+    def _first_recipe(self) -> Any:
+        return self._given().get("recipe") or usual_recipe(self._given())
+
+    def _new_classifier(self, recipe: Recipe) -> GCNClassifier:
+        names = "seed", "patience", "scaling", "device", "progress"
+        return GCNClassifier(recipe=recipe, **{x: getattr(self.settings_, x) for x in names})
 
     @property
     def classes(self) -> list[str]:
@@ -85,13 +91,13 @@ class ActionModel:
     @property
     def recipe(self) -> Recipe:
         """The settings that it was trained with, or before that, those that it will be."""
-        return getattr(self.classifier, "recipe_", None) or self.classifier.recipe
+        return getattr(self, "recipe_", None) or self._next_recipe()
 
-    @property
-    def window(self) -> int:
-        """The frames that it sees at once, or 0 if it sees whole clips."""
-        return self.recipe.window
+    @recipe.setter
+    def recipe(self, recipe: str | Recipe) -> None:
+        self.set_params(recipe=recipe)
 
+    @whole_or_nothing
     def fit(self, data: Dataset) -> ActionModel:
         """Train on every clip. A clip goes one way: it is mended, checked, described and learned.
 
@@ -105,18 +111,18 @@ class ActionModel:
         >>> ActionModel(epochs=5).fit(minigcn.make_interactions(pairs=1)).classes[:2]
         ['approaching', 'departing']
         """
-        classifier, window = self.classifier, self.classifier.recipe.window
+        settings, window = self.settings_, self.settings_.window
 
         # 1. Mend what the tracker got wrong. With a window, the windows are the clips to learn.
         recordings = _mended(data, window)
         data = cut(recordings, window) if window else recordings
 
         # 2. Check the recordings, and note what they are like, for checking new ones later.
-        recipe, profile = checks.examine(recordings, classifier.recipe)
+        recipe, profile = checks.examine(recordings, self._next_recipe())
 
         # 3. Make features, of shape (1 + jittered copies, clips, views, nodes, …).
         copies = min(affordable_copies(data, recipe), recipe.epochs - 1)
-        template, rng = template_for(data, recipe), np.random.default_rng([classifier.seed, 1])
+        template, rng = template_for(data, recipe), np.random.default_rng([settings.seed, 1])
         features = describe(data, recipe, copies, rng, template, profile.usual_length)
         labels = [str(clip.label) for clip in data.clips]
         familiar = learn_familiar(features[0], labels, [c.group or c.name for c in data.clips])
@@ -124,10 +130,13 @@ class ActionModel:
         # 4. Fit the classifier, for which each view of a clip is a sample.
         X, *variants = features.reshape(1 + copies, -1, *features.shape[3:])
         bones = data.layout.adjacency() if data.layout.bones else None
-        classifier.adjacency = bones if self.adjacency is None else self.adjacency
-        classifier.fit(X, np.repeat(labels, features.shape[2]), variants)
+        self.classifier = self._new_classifier(recipe)
+        self.classifier.adjacency = bones if settings.adjacency is None else settings.adjacency
+        self.classifier.fit(X, np.repeat(labels, features.shape[2]), variants)
 
-        classifier.recipe_ = recipe  # step 2 may have changed the views
+        self.recipe_, settings.views = recipe, recipe.views  # step 2 may have changed the views
+        self.network_, self.history_ = self.classifier.network_, self.classifier.history_
+        self.classes_ = self.classifier.classes_
         self.layout, self.dimensions = data.layout, data.clips[0].frames.shape[-1]
         self.template, self.profile, self.familiar = template, profile, familiar
         return self
@@ -277,10 +286,12 @@ class ActionModel:
         data : Dataset
             With labels.
         """
-        self.require_trained()
-        checks.require_labels_for(for_windows(data, self.window), self.window, "scoring")
+        self._require_fitted()
+        checks.require_labels_for(
+            for_windows(data, self.recipe.window), self.recipe.window, "scoring"
+        )
         checks.warn(checks.on_labels(data, self.classes))
-        if not self.window:
+        if not self.recipe.window:
             return [str(clip.label) for clip in data.clips], self.predict_proba(data)
         timelines = self.timelines(data)
         said = np.array([label for one in timelines for label in one.labels])
@@ -338,22 +349,17 @@ class ActionModel:
         log_p = self.classifier.predict_log_proba(X.reshape(-1, *X.shape[2:]))
         return softmax(log_p.reshape(*X.shape[:2], -1).mean(axis=1, dtype=float), axis=1)[0]
 
-    def require_trained(self) -> None:
-        """Raise an `InputError` if `fit` has not been called."""
-        if not hasattr(self, "layout"):
-            raise not_fitted("this model is not trained yet: call fit(data) first")
-
-    _require_fitted = require_trained
-
     def _pack(self) -> tuple[About, dict[str, np.ndarray]]:
         return pack(self)
 
-    @classmethod
-    def _unpack(cls, about: About, arrays: Stored, device: str) -> ActionModel:
-        return unpack(cls, about, arrays, device)
+    def _unpack(self, about: About, arrays: Stored) -> None:
+        unpack(self, about, arrays)
+
+    def _example(self) -> np.ndarray | None:
+        return self.classifier._example()
 
     def _matched(self, data: Dataset, window: int = 0) -> Dataset:
-        self.require_trained()
+        self._require_fitted()
         if not data.clips:
             raise InputError(f"{data.name} has no clips")
         data = match_joints(data, self.layout)
@@ -365,9 +371,6 @@ class ActionModel:
         if self.profile and any(self.profile.origins):
             data = with_origins(data, np.array(self.profile.origins))
         return _mended(data, window)
-
-    def __repr__(self) -> str:
-        return f"ActionModel({self.classifier._arguments()})"
 
 
 def _mended(data: Dataset, window: int) -> Dataset:

@@ -7,10 +7,7 @@ import numpy as np
 
 from minigcn.actions.novelty import Familiar, flatten
 from minigcn.arrays import to_numpy
-from minigcn.models import storage
-from minigcn.models.classifier import GCNClassifier
-from minigcn.models.estimator import About, Stored
-from minigcn.models.packing import checked
+from minigcn.models.estimator import About, Stored, checked
 from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.descriptors import describe
 from minigcn.skeletons.layouts import Layout
@@ -23,7 +20,7 @@ def pack(model: Any) -> tuple[About, dict[str, np.ndarray]]:
     about, arrays = model.classifier._pack()
     bones = [[int(i), int(j)] for i, j in model.layout.bones]
     about |= {"joints": model.layout.joints, "bones": bones, "dimensions": model.dimensions}
-    about["adjacency_given"] = model.adjacency is not None
+    about["adjacency_given"] = model.settings_.adjacency is not None
     if model.template is not None:
         arrays["template"] = model.template
     if model.profile:
@@ -33,18 +30,21 @@ def pack(model: Any) -> tuple[About, dict[str, np.ndarray]]:
     return about, arrays
 
 
-def unpack(kind: type, about: About, arrays: Stored, device: str) -> Any:
+def unpack(model: Any, about: About, arrays: Stored) -> None:
     """The inverse of `pack`. Values that do not fit together raise ValueError or KeyError."""
     layout = Layout(tuple(about["joints"]), tuple((i, j) for i, j in about["bones"]))
     if len(arrays["mean"]) != len(layout.joints) or about["dimensions"] not in (2, 3):
         raise ValueError("its feature statistics do not fit its joints")
-    # Before version 3, a file held an adjacency only if the user had given one.
-    given = about.get("adjacency_given", "adjacency" in arrays)
-    bones = layout.adjacency if layout.bones else None
-    classifier = storage.unpack(GCNClassifier, about, arrays, device, bones)
-    classifier.scaling = "shared"
-    model, recipe, mean = kind(), classifier.recipe_, to_numpy(classifier.mean_)
-    model.classifier, model.adjacency = classifier, classifier.adjacency_ if given else None
+    if layout.bones and "adjacency" not in arrays:  # before version 3, a file kept only the bones
+        arrays = {**arrays, "adjacency": layout.adjacency()}
+    model.recipe_ = recipe = model._next_recipe()
+    model.classifier = classifier = model._new_classifier(recipe)
+    classifier.settings_, classifier.classes_ = classifier._settings(), model.classes_
+    classifier.history_ = model.history_
+    classifier._unpack(about, arrays)
+    model.network_, mean = classifier.network_, to_numpy(classifier.mean_)
+    model.adjacency = classifier.adjacency_ if about["adjacency_given"] else None
+    model.settings_.adjacency = model.adjacency
     model.layout, model.dimensions, model.template = layout, about["dimensions"], None
     if recipe.normalisation == "procrustes":
         model.template = checked(arrays, "template", (len(mean), model.dimensions))
@@ -55,7 +55,6 @@ def unpack(kind: type, about: About, arrays: Stored, device: str) -> Any:
         model.profile = _rough_profile(model, mean)
     if "familiar" in arrays:
         model.familiar = _familiar(about, arrays, mean)
-    return model
 
 
 def _require_features_to_fit(model: Any, mean: np.ndarray) -> None:

@@ -96,7 +96,7 @@ def timeline_of(model: Any, clip: Clip, window: int) -> Timeline:
 
 def window_for(model: Any, window: int | None) -> int:
     """The frames to see at once: as given, or else as in training."""
-    model.require_trained()
+    model._require_fitted()
     size = model.profile.usual_length if model.profile and window is None else window
     if window is None and not size:
         raise InputError("this model does not record its clips' length: give --window N")

@@ -19,8 +19,8 @@ class Voting:
     """
 
     def __init__(self, model: Any, window: int, neighbours: int) -> None:
-        self.model, self.weighted = model, not model.window and model.familiar is not None
-        voters = neighbours if model.window else window
+        self.model, self.weighted = model, not model.recipe.window and model.familiar is not None
+        voters = neighbours if model.recipe.window else window
         self._hop = max(1, min(window // 8, model.recipe.hop))
         self._windows = Sliding(window, window // 2 - self._hop // 2)
         self._run = np.empty((0, len(model.classes)))  # the votes of the rest of the present run

@@ -7,7 +7,7 @@ from typing import Any
 
 from minigcn.cli import options
 from minigcn.cli.tables import markdown, mean_and_spread
-from minigcn.constraints.names import step_names
+from minigcn.constraints.composition import step_names
 from minigcn.errors import InputError
 from minigcn.experiments import ablation
 from minigcn.experiments.folds import fold_numbers

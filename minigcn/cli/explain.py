@@ -38,14 +38,14 @@ def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
     checks.warn(checks.on_labels(data, model.classes))
     found = explain(model, data, refits=args.refits, progress=True)
     if out:
-        _draw(found, cut(data, model.window) if model.window else data, out)
+        _draw(found, cut(data, model.recipe.window) if model.recipe.window else data, out)
 
     rows = [("class", "joints", "links" * (not found.note))]
     for label, joints in found.joints.items():
         first = sorted(joints, key=lambda joint: -joints[joint])[:3]
         links = (f"{source} → {to} {loss:.2f}" for to, source, loss in found.links[label][:2])
         rows.append((label, ", ".join(f"{j} {joints[j]:.2f}" for j in first), ", ".join(links)))
-    unit = "windows" if model.window else "clips"
+    unit = "windows" if model.recipe.window else "clips"
     about = (
         f"A class's lead is how much more the model believes in it for its own {unit} than for the "
         "others, in log-probability. Each number is how far it falls when that joint or "

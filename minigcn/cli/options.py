@@ -12,7 +12,7 @@ import numpy as np
 from minigcn.actions.model import ActionModel
 from minigcn.arrays import to_device
 from minigcn.cli.tables import count
-from minigcn.constraints.names import CONSTRAINTS
+from minigcn.constraints.composition import CONSTRAINTS
 from minigcn.errors import InputError
 from minigcn.experiments.folds import fold_numbers
 from minigcn.files import writable_folder
@@ -79,7 +79,7 @@ def saved_model(args: argparse.Namespace) -> ActionModel:
     model = load_model(args.model / "model.npz" if args.model.is_dir() else args.model, args.device)
     if not isinstance(model, ActionModel):
         raise InputError(
-            f"{args.model} holds a GCNClassifier, which takes arrays and not clips: "
+            f"{args.model} holds a {type(model).__name__}, which does not take clips: "
             "open it from Python, with minigcn.load_model"
         )
     return model
@@ -142,7 +142,8 @@ def setting(assignment: str) -> tuple[str, Any]:
     name = name.strip().replace("-", "_")
     convert: Any = _TYPES.get(name, str)
     try:
-        if convert is bool:
+        if convert is bool or (name == "balanced" and text.strip() != "auto"):
+            convert = bool
             return name, bool(("false", "0", "true", "1").index(text.strip().lower()) // 2)
         return name, convert(text.strip())
     except ValueError as error:
@@ -195,12 +196,14 @@ def folds(args: argparse.Namespace, data: Dataset) -> list[int]:
 def clips_for(model: ActionModel, args: argparse.Namespace, window: int = 0) -> Dataset:
     """The clips at the paths given, on the model's joints. With none, fresh synthetic ones."""
     if args.paths:
-        data = _read_for(model.layout, args, *args.paths, row_labels=bool(window or model.window))
+        data = _read_for(
+            model.layout, args, *args.paths, row_labels=bool(window or model.recipe.window)
+        )
     else:
         data = make_linked_clips(1) if set(model.classes) <= set(LINKS) else make_interactions(1)
         note(f"No DATA was given, so these clips are {data.name}.")
     data = match_joints(data, model.layout)
-    return _noted(data, window or model.window)
+    return _noted(data, window or model.recipe.window)
 
 
 def _read_for(layout: Layout, args: argparse.Namespace, *paths: str, **more: Any) -> Dataset:

@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
     result = result_on(data, model, classes)
     checks.warn(_trained_on(model, data))
     counts = scores.confusion([result])
-    sizes = [len(clip.frames) if model.window else 1 for clip in data.clips]
+    sizes = [len(clip.frames) if model.recipe.window else 1 for clip in data.clips]
     correct = np.split(result.correct, np.cumsum(sizes)[:-1])
     recordings = dict(zip((clip.name for clip in data.clips), correct, strict=True))
     report = scores.accuracies(counts, classes) | {"data": data.name}
@@ -48,12 +48,12 @@ def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
         figure = plots.confusion_matrix(counts, classes)
         plots.save(figure, writable_folder(args.out) / "confusion.png")
 
-    text = accuracy_text(report, data.name, model.window)
+    text = accuracy_text(report, data.name, model.recipe.window)
     if len(classes) <= MOST_COLUMNS:
         rows = [(i + 1, classes[i], *(n or "." for n in row)) for i, row in enumerate(counts)]
         header = ("", "true \\ predicted", *range(1, len(classes) + 1))
         text += f"\n\n{columns([header, *rows])}"
-    if model.window:
+    if model.recipe.window:
         each = [(name, f"{x.sum()}/{len(x)}", percent(x.mean())) for name, x in recordings.items()]
         text += f"\n\n{columns([('recording', 'frames', 'accuracy'), *each])}"
     return report, text
@@ -65,7 +65,7 @@ def _trained_on(model: ActionModel, data: Dataset) -> Iterator[str]:
         return
     # A window has its recording's group. Making that the name tells where each window came from.
     data = replace(data, clips=tuple(replace(clip, group=clip.name) for clip in data.clips))
-    samples = cut(data, model.window) if model.window else data
+    samples = cut(data, model.recipe.window) if model.recipe.window else data
     known = {clip.group for clip in compress(samples.clips, model.novelty(samples) < SAME)}
     if known:
         yield (

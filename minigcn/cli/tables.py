@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from minigcn.aliases import moved_from
 from minigcn.models.networks import NETWORKS
 from minigcn.models.operators import CONSTRAINED
 from minigcn.models.recipes import Recipe
-
-__getattr__ = moved_from(__name__)
 
 Rows = Sequence[Sequence[object]]
 

@@ -1,13 +1,11 @@
 """Reparametrizations: each maps free matrices Â to matrices A with a property, both (K, n, n).
 
 An optimiser may then move Â anywhere, and A keeps the property. Read `base` first, then
-`symmetric`, `stochastic`, `orthogonal` and `composition`. `sinkhorn` goes beyond the paper,
-and `names` holds the table of names.
+`symmetric`, `stochastic`, `orthogonal` and `composition`. `sinkhorn` goes beyond the paper.
 """
 
 from minigcn.constraints.base import Constraint
-from minigcn.constraints.composition import Composition
-from minigcn.constraints.names import make_constraint
+from minigcn.constraints.composition import Composition, make_constraint
 from minigcn.constraints.orthogonal import Orthogonal, annealed_gamma, paper_gamma, tight_gamma
 from minigcn.constraints.sinkhorn import Sinkhorn
 from minigcn.constraints.stochastic import Stochastic

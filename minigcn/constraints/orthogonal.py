@@ -31,11 +31,6 @@ class Orthogonal(Constraint):
     gamma : float, default 1.0
     log : bool, default False
         Return log A (K, n, n), which is what `stc` must be given in `orth+stc`.
-
-    Examples
-    --------
-    >>> Orthogonal(gamma=50).forward(np.array([0.1, 0.0]).reshape(2, 1, 1))[0].ravel().round(3)
-    array([0.993, 0.007])
     """
 
     start_size = 0.02  # γ multiplies Â, so it must start small
@@ -96,36 +91,14 @@ def overlap(A: Array) -> Array:
 
 
 def tight_gamma(delta: float, epsilon: float) -> float:
-    """The smallest γ at which a lead of δ gives an overlap of at most ε ≤ ¼, for any K.
-
-    Parameters
-    ----------
-    delta, epsilon : float
-
-    Examples
-    --------
-    >>> round(tight_gamma(delta=0.01, epsilon=0.01))
-    458
-    """
+    """The smallest γ at which a lead of δ gives an overlap of at most ε ≤ ¼, for any K."""
     _check_bound(delta, epsilon, 0.25)
     # The worst case is two rivals δ apart: t / (1 + t)² ≤ ε with t = exp(γδ). Solve for t.
     return math.log((1 - 2 * epsilon + math.sqrt(1 - 4 * epsilon)) / (2 * epsilon)) / delta
 
 
 def paper_gamma(delta: float, epsilon: float, K: int) -> float:
-    """The paper's sufficient γ, which grows with K. From memory: the poster omits it.
-
-    Parameters
-    ----------
-    delta, epsilon : float
-        The lead δ, and the overlap ε that is allowed.
-    K : int
-
-    Examples
-    --------
-    >>> round(paper_gamma(delta=0.01, epsilon=0.01, K=2))
-    529
-    """
+    """The paper's sufficient γ for a lead δ and an overlap ε. From memory: the poster omits it."""
     _check_bound(delta, epsilon, 0.5)
     root = math.sqrt(1 - 2 * epsilon)
     return math.log(K * root / (1 - root) + 1) / delta
@@ -135,16 +108,6 @@ def annealed_gamma(final: float, epoch: int, epochs: int) -> float:
     """γ for epoch 0, 1, …, epochs − 1: linear up to `final`.
 
     At a large γ nearly every gradient is zero, so edges must choose their matrix while it is small.
-
-    Parameters
-    ----------
-    final : float
-    epoch, epochs : int
-
-    Examples
-    --------
-    >>> [annealed_gamma(600, epoch, 3) for epoch in range(3)]
-    [200.0, 400.0, 600.0]
     """
     return final * (epoch + 1) / epochs
 

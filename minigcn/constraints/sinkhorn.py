@@ -30,12 +30,6 @@ class Sinkhorn(Constraint):
     Parameters
     ----------
     iterations : int, default 30
-
-    Examples
-    --------
-    >>> A, _ = Sinkhorn().forward(np.random.default_rng(0).normal(size=(1, 3, 3)))
-    >>> A[0].sum(axis=0).round(4), A[0].sum(axis=1).round(4)
-    (array([1., 1., 1.]), array([1., 1., 1.]))
     """
 
     guarantees = ("stochastic", "symmetric")

@@ -15,14 +15,7 @@ if TYPE_CHECKING:
 
 
 class Symmetric(Constraint):
-    """Aₖ = Aₖᵀ, which leaves n(n + 1)/2 free numbers in each matrix.
-
-    Examples
-    --------
-    >>> Symmetric().forward(np.array([[[1.0, 4.0], [0.0, 1.0]]]))[0][0]
-    array([[1., 2.],
-           [2., 1.]])
-    """
+    """Aₖ = Aₖᵀ, which leaves n(n + 1)/2 free numbers in each matrix."""
 
     guarantees = ("symmetric",)
 

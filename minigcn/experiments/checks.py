@@ -7,8 +7,7 @@ import numpy as np
 from minigcn import nn
 from minigcn.arrays import Array, on_gpu
 from minigcn.constraints import Orthogonal, Sinkhorn, make_constraint
-from minigcn.constraints.names import CONSTRAINTS
-from minigcn.constraints.support import Mask, within
+from minigcn.constraints.composition import CONSTRAINTS, Mask, within
 from minigcn.experiments.edge_checks import edge_cases
 from minigcn.gradcheck import Report, check_gradients
 from minigcn.layer import Layer

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from minigcn.actions.model import ActionModel
 from minigcn.errors import DataWarning, Diverged
+from minigcn.layer import layers_in
 from minigcn.models.recipes import Recipe
-from minigcn.parts import layers_in
 from minigcn.skeletons.clips import Dataset
 from minigcn.skeletons.windows import cut
 

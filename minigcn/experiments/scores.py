@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from minigcn.constraints.names import as_composition
+from minigcn.constraints.composition import as_composition
 from minigcn.constraints.orthogonal import overlap
 from minigcn.experiments.sweep import Result, Run
-from minigcn.models.classifier import GCNClassifier
+from minigcn.models.gcn import GCNClassifier
 
 EPSILON = 0.01  # the ε of ε-orthogonality in reports
 

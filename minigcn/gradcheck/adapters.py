@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from minigcn.arrays import Array, to_numpy
+from minigcn.arrays import Array, is_array, to_numpy
 from minigcn.errors import InputError
 from minigcn.gradcheck.nests import Nest, items, leaves, mapped, matched
 from minigcn.layer import Arrays, Layer
-from minigcn.parts import is_array
 
 Function = Callable[[Array], Array]
 

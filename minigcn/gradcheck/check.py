@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 
 import numpy as np
 
-from minigcn.arrays import on_device_of, to_numpy
+from minigcn.arrays import is_array, on_device_of, to_numpy
 from minigcn.gradcheck.adapters import Function, as_input, as_layer
 from minigcn.gradcheck.nests import Nest, leaves
 from minigcn.gradcheck.probe import SEED, Broken, Probe, is_real
@@ -13,7 +13,6 @@ from minigcn.gradcheck.protocol import attempt, check_protocol, require_determin
 from minigcn.gradcheck.report import Report
 from minigcn.gradcheck.verdicts import judge
 from minigcn.layer import Layer
-from minigcn.parts import is_array
 
 DRAWS = 8  # a random layer is checked this many times, since one draw may skip a whole branch
 BORROWED = (

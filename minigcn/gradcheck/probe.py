@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from array_api_compat import is_array_api_obj
 
-from minigcn.arrays import Array, beside, namespace, to_numpy
+from minigcn.arrays import Array, beside, is_array, namespace, to_numpy
 from minigcn.gradcheck.adapters import WithGradient, WithLoss
 from minigcn.gradcheck.nests import Nest, items, leaves, mapped, matched
-from minigcn.layer import Layer
-from minigcn.parts import converted, is_array, layers_in
+from minigcn.layer import Layer, layers_in
+from minigcn.parts import converted
 
 SEED = 20210110  # not 0, which may well have drawn x
 Point = dict[str, np.ndarray]  # a value on the host for each variable

@@ -13,7 +13,7 @@ from minigcn.arrays import to_numpy
 from minigcn.gradcheck.adapters import WithLoss
 from minigcn.gradcheck.nests import leaves
 from minigcn.gradcheck.probe import Broken, Probe, size_of
-from minigcn.parts import layers_in
+from minigcn.layer import layers_in
 
 OURS = r"minigcn\.(nn|constraints|graphs|models)\."  # these layers draw only in `draw_noise`
 RANDOM = (

@@ -10,7 +10,7 @@ import numpy as np
 
 from minigcn import nn
 from minigcn.arrays import Array
-from minigcn.constraints.names import step_names
+from minigcn.constraints.composition import step_names
 from minigcn.errors import InputError
 from minigcn.graphs.attention import weighted_sums, weighted_sums_backward
 from minigcn.graphs.graph import Graph

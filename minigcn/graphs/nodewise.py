@@ -10,7 +10,7 @@ from minigcn import nn
 from minigcn.arrays import Array, namespace
 from minigcn.graphs.sparse import Sparse, is_sparse
 from minigcn.layer import Arrays, Printable
-from minigcn.nn.normalisation import Seen
+from minigcn.nn.deep import Seen
 
 
 def column_sums(X: Array) -> Array:

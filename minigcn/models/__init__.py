@@ -1,5 +1,4 @@
-"""Whole models: their settings, their builders, the estimators, and saved files."""
+"""The estimators. Read `estimator` for what they share, then `gcn`, which is the paper's model.
 
-from minigcn.aliases import moved_from
-
-__getattr__ = moved_from(__name__)
+`recipes`, `networks` and `operators` turn its settings into layers, and `inputs` checks its data.
+"""

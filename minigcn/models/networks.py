@@ -7,10 +7,9 @@ import numpy as np
 from minigcn import nn
 from minigcn.arrays import Array
 from minigcn.errors import InputError
-from minigcn.layer import Layer
+from minigcn.layer import Layer, layers_in, set_gamma
+from minigcn.models.builder import Builder
 from minigcn.models.operators import arma, convolution, source
-from minigcn.models.workshop import Workshop
-from minigcn.parts import layers_in, set_gamma
 from minigcn.registry import Table
 from minigcn.settings import ModelSettings
 
@@ -48,9 +47,9 @@ def rows_are_tied(network: Layer) -> bool:
     return bool(found) and all(getattr(layer.operators, "ties_rows", False) for layer in found)
 
 
-def shallow(make: Workshop, features: int) -> tuple[dict[str, Layer], int]:
+def shallow(make: Builder, features: int) -> tuple[dict[str, Layer], int]:
     """The paper's graph convolution and ReLU, or a baseline. Also the features that it gives."""
-    recipe, operator = make.recipe, make.recipe.operator
+    recipe, operator = make.settings, make.settings.operator
     layers: dict[str, Layer] = {}
     # SGC is defined by having one linear layer. ARMA has its ReLUs inside.
     depth = 0 if operator in ("linear", "mlp") else 1 if operator == "sgc" else recipe.layers
@@ -69,9 +68,9 @@ def shallow(make: Workshop, features: int) -> tuple[dict[str, Layer], int]:
     return layers, features
 
 
-def deep(make: Workshop, features: int) -> tuple[dict[str, Layer], int]:
+def deep(make: Builder, features: int) -> tuple[dict[str, Layer], int]:
     """Blocks that mix the joints in each frame, then the frames at each joint, like ST-GCN."""
-    C, depth = make.recipe.filters, make.recipe.layers
+    C, depth = make.settings.filters, make.settings.layers
 
     def norm() -> nn.BatchNorm:
         return nn.BatchNorm(make.array(np.ones(C)), make.array(np.zeros(C)))
@@ -92,22 +91,22 @@ def deep(make: Workshop, features: int) -> tuple[dict[str, Layer], int]:
     return layers, C
 
 
-def readout(make: Workshop, features: int, outputs: int, at_nodes: bool) -> dict[str, Layer]:
+def readout(make: Builder, features: int, outputs: int, at_nodes: bool) -> dict[str, Layer]:
     """Put the nodes together, unless each has its own outputs, and end with a linear map."""
     layers: dict[str, Layer] = {}
     if not at_nodes:
-        name = make.recipe.readout
+        name = make.settings.readout
         layers[name] = {"flatten": nn.Flatten, "mean": nn.Mean, "max": nn.Max}[name]()
         features *= make.nodes if name == "flatten" else 1
-    if make.recipe.operator == "mlp":
+    if make.settings.operator == "mlp":
         layers["hidden"], layers["relu"] = nn.Dense(*make.weights(features, MLP_UNITS)), nn.ReLU()
         features = MLP_UNITS
     last = nn.Dense(*make.weights(features, outputs))
     return layers | dropout(make, "dropout") | {"readout": last}
 
 
-def dropout(make: Workshop, name: str) -> dict[str, Layer]:
-    return {name: nn.Dropout(make.recipe.dropout)} if make.recipe.dropout else {}
+def dropout(make: Builder, name: str) -> dict[str, Layer]:
+    return {name: nn.Dropout(make.settings.dropout)} if make.settings.dropout else {}
 
 
 NETWORKS = Table("network", {"shallow": shallow, "deep": deep})
@@ -123,15 +122,6 @@ def register_network(
     name : str
     make : function `(nodes, features, classes, rng)`
         It returns a layer from X (nodes, features, batch) to logits (classes, batch).
-
-    Examples
-    --------
-    >>> def average(nodes, features, classes, rng):
-    ...     dense = nn.Dense(rng.normal(size=(features, classes)), np.zeros(classes))
-    ...     return nn.Sequential(mean=nn.Mean(), readout=dense)
-    >>> register_network("average", average)
-    >>> minigcn.GCNClassifier(network="average").recipe.network
-    'average'
     """
     NETWORKS.register(name, make)
 
@@ -155,10 +145,11 @@ def build_network(
     rng: np.random.Generator,
     like: Array,
     at_nodes: bool = False,
+    most: int | None = None,
 ) -> Network:
     """A network with random weights, whose arrays have the library, device and dtype of `like`."""
     require_affordable(recipe, nodes, features, classes)
-    make = Workshop(recipe, nodes, adjacency, rng, like)
+    make = Builder(recipe, like, rng, nodes, adjacency, most or MOST_NUMBERS)
     if isinstance(recipe.network, str) and recipe.network in NETWORKS.built_in:
         body, features = NETWORKS.built_in[recipe.network](make, features)
         network = Network(**body, **readout(make, features, classes, at_nodes))

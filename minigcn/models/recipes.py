@@ -1,18 +1,36 @@
 """A recipe is every setting of a model: its network's, its training's and its features'."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+import warnings
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import Field, dataclass, fields, replace
 from numbers import Integral
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, Self
 
-from minigcn.constraints.names import as_composition, step_names
+from minigcn.constraints.composition import (
+    CONSTRAINTS,
+    as_composition,
+    require_maskable,
+    step_names,
+)
 from minigcn.errors import InputError
+from minigcn.models.estimator import Estimator
 from minigcn.models.networks import NETWORKS
-from minigcn.models.operators import CONSTRAINED, OPERATORS, SOURCELESS
-from minigcn.settings import FeatureSettings, ModelSettings, described, documented
+from minigcn.models.operators import CONSTRAINED, ON_A_GRAPH, OPERATORS, SOURCELESS
+from minigcn.settings import (
+    FeatureSettings,
+    ModelSettings,
+    NetworkSettings,
+    choice,
+    declarations,
+    device_choice,
+    documented,
+    number,
+    part,
+)
 
 
-@documented(described(ModelSettings()), described(FeatureSettings()))
 @dataclass(frozen=True)
 class Recipe(FeatureSettings, ModelSettings):
     """Every setting of a model, checked as it is made. docs/results.md explains the defaults.
@@ -20,11 +38,6 @@ class Recipe(FeatureSettings, ModelSettings):
     Parameters
     ----------
     {parameters}
-
-    Examples
-    --------
-    >>> Recipe(constraint="Sym + Orth", K=3).constraint
-    'sym+orth'
     """
 
     def __post_init__(self) -> None:
@@ -60,6 +73,8 @@ class Recipe(FeatureSettings, ModelSettings):
             )
 
 
+documented(Recipe, declarations(Recipe()))
+OF_FEATURES = [one.name for one in fields(FeatureSettings)]
 CHOICES = {"operator": tuple(OPERATORS.built_in)} | {
     field.name: field.metadata["choices"] for field in fields(Recipe) if "choices" in field.metadata
 }
@@ -178,10 +193,104 @@ def make_recipe(name: str | Recipe = "default", /, **settings: Any) -> Recipe:
     if unknown := [key for key in settings if key not in known]:
         raise InputError(f"unknown setting {unknown[0]!r}: expected one of {', '.join(known)}")
     settings = {key: value for key, value in settings.items() if value is not None}
-    if (operator := settings.get("operator", "learned")) != "learned":
-        settings.setdefault("prior", "none")
-    if operator not in CONSTRAINED:
-        settings.setdefault("constraint", "none")
-    if operator in SOURCELESS:
-        settings.setdefault("self_term", False)
+    settings = _implied_by(settings.get("operator", "learned")) | settings
     return replace(name if isinstance(name, Recipe) else RECIPES[name], **settings)
+
+
+def _implied_by(operator: Any) -> dict[str, Any]:
+    """The settings that switch off what this operator cannot use."""
+    implied: dict[str, Any] = {} if operator == "learned" else {"prior": "none"}
+    implied |= {} if operator in CONSTRAINED else {"constraint": "none"}
+    return implied | ({"self_term": False} if operator in SOURCELESS else {})
+
+
+def is_built_in(recipe: Recipe) -> bool:
+    """Whether the recipe uses our own names, and nothing of the user's."""
+    return (
+        all(isinstance(name, str) for name in (recipe.constraint, recipe.operator, recipe.network))
+        and all(step in CONSTRAINTS.built_in for step in step_names(recipe.constraint))
+        and recipe.operator in OPERATORS.built_in
+        and recipe.network in NETWORKS.built_in
+    )
+
+
+def settings_of(recipe: str, leave_out: Collection[str] = ()) -> dict[str, Field]:
+    """The declarations of an estimator whose defaults are those of this recipe."""
+    doc = "The settings to start from. Any of the others that you give overrides it."
+    return {"recipe": part(recipe, doc, "str or Recipe")} | declarations(RECIPES[recipe], leave_out)
+
+
+class FromRecipe(Estimator):
+    """An estimator whose settings, unless they are given, are those of its `recipe`."""
+
+    adjacency: Any = part(
+        None,
+        "A known graph B (nodes, nodes), where B[i, j] is what i takes from j. The handcrafted "
+        "operators are made from it, and `prior` says how the learned operator uses it.",
+        "array or SciPy matrix",
+    )
+    patience: int | None = number(
+        None, 1, doc="Stop after this many epochs without a lower validation loss.", whole=True
+    )
+    scaling: str = choice(
+        "auto", "shared", "features", "each",
+        doc="Divide X by one shared deviation, one for each feature, or one for each feature of "
+        'each node. "auto" shares one, unless they lie so far apart that the units must differ.',
+    )  # fmt: skip
+    device: str = device_choice()
+    recipe_: Recipe
+
+    @property
+    def recipe(self) -> Recipe:
+        """Every setting of the next `fit`. Those of the last one are in `recipe_`."""
+        return self._next_recipe()
+
+    @recipe.setter
+    def recipe(self, recipe: str | Recipe) -> None:
+        self.set_params(recipe=recipe)
+
+    def _next_recipe(self) -> Recipe:
+        given = {k: v for k, v in self._given().items() if k in Recipe.__dataclass_fields__}
+        return make_recipe(self._first_recipe(), **given)
+
+    def _first_recipe(self) -> Any:
+        return self._given().get("recipe") or self._declared["recipe"].default
+
+    def _defaults(self) -> dict[str, Any]:
+        defaults, first = super()._defaults(), self._first_recipe()
+        recipe = RECIPES.get(first) if isinstance(first, str) else first
+        theirs = getattr(recipe, "__dict__", {}) | _implied_by(
+            vars(self).get("operator") or "learned"
+        )
+        return {name: theirs.get(name, default) for name, default in defaults.items()}
+
+    def _check(self, settings: SimpleNamespace) -> None:
+        recipe = self._next_recipe()
+        vars(settings).update({k: v for k, v in vars(recipe).items() if k in self._declared})
+        if recipe.prior == "support":
+            require_maskable(recipe.constraint)
+
+    def set_params(self, **settings: Any) -> Self:
+        """Change settings for the next `fit`, which is where a bad value is refused."""
+        super().set_params(**settings)
+        with suppress(InputError):
+            self._warn_of_unused(self._next_recipe())
+        return self
+
+    def _warn_of_unused(self, recipe: Recipe) -> None:
+        unused, defaults = {}, self._defaults()
+        if recipe.network not in list(NETWORKS.built_in):
+            others = [one.name for one in fields(NetworkSettings) if one.name != "network"]
+            unused["the network is your own"] = [*others, "adjacency"]
+        else:
+            if recipe.operator not in ON_A_GRAPH and recipe.prior == "none":
+                why = 'a known graph needs prior="start", prior="support" or a handcrafted operator'
+                unused[why] = ["adjacency"]
+            if recipe.operator in [*OPERATORS.built_in.keys() - {"learned", "lpm"}]:
+                unused["this operator has no learned graph"] = ["sparsity", "penalty"]
+        given = self._given()
+        changed = [k for k in given if given[k] is not None and repr(given[k]) != repr(defaults[k])]
+        for why, names in unused.items():
+            if ignored := [name for name in names if name in changed]:
+                message = f"{why}, so these settings are ignored: {', '.join(ignored)}"
+                warnings.warn(message, stacklevel=4)

@@ -88,12 +88,6 @@ class GraphConv(PlainConv):
         As for `PlainConv`: a source of A (K, n, n), an array (K, s, C), and (C,) or None.
     input_gradient : bool, default True
         Nothing uses a first layer's ∂E/∂X. With False, `backward` returns None in its place.
-
-    Examples
-    --------
-    >>> conv = GraphConv(minigcn.nn.Fixed(np.ones((2, 5, 5))), np.ones((2, 3, 8)), np.zeros(8))
-    >>> conv.forward(np.ones((5, 3, 10)))[0].shape
-    (5, 8, 10)
     """
 
     def __init__(self, operators: Layer, W: Array, b: Array, input_gradient: bool = True) -> None:

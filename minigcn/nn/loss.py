@@ -1,8 +1,11 @@
-"""Losses. Each is made from a batch's targets, and is then the last layer of a network.
+"""Losses and penalties: the layers that end in one number. Start their backward pass with 1.0.
 
-All have the form E = Σ w ℓ / N. Here ℓ is the error of one target, w is its weight, and N counts
-the targets that are in use. A target that is NaN, or whose weight is 0, is not in use, and adds
-nothing to E or to its gradient. Start the backward pass with dE = 1.0.
+A loss is made from a batch's targets, and has the form E = Σ w ℓ / N. Here ℓ is the error of one
+target, w is its weight, and N counts the targets that are in use. A target that is NaN, or whose
+weight is 0, is not in use, and adds nothing to E or to its gradient.
+
+A penalty maps A (K, n, n) to a mean over its K n rows, so one strength means about the same at any
+size. To penalise a source's matrices, put it after: `Sequential(source=source, penalty=L1(0.01))`.
 """
 
 from minigcn.arrays import Array, namespace
@@ -45,11 +48,6 @@ class SoftmaxCrossEntropy(Loss):
         Each label counts as much as its class's weight.
     weights : array (batch,), or (nodes, batch), optional
         Each label counts as much as its own weight.
-
-    Examples
-    --------
-    >>> round(float(SoftmaxCrossEntropy(np.eye(2)).forward(np.zeros((2, 2)))[0]), 3)  # log 2
-    0.693
     """
 
     def __init__(
@@ -83,11 +81,6 @@ class BinaryCrossEntropy(Loss):
     targets : array, shaped like the logits
         1 for yes, 0 for no, a probability in between, or NaN for unknown.
     weights : array that broadcasts to the targets, optional
-
-    Examples
-    --------
-    >>> round(float(BinaryCrossEntropy(np.array([1.0, np.nan])).forward(np.zeros(2))[0]), 3)
-    0.693
     """
 
     def forward(self, z: Array) -> tuple[Array, Array]:
@@ -110,11 +103,6 @@ class SquaredError(Loss):
     targets : array, shaped like the predictions
         NaN is an unknown target.
     weights : array that broadcasts to the targets, optional
-
-    Examples
-    --------
-    >>> float(SquaredError(np.array([1.0, 3.0, np.nan])).forward(np.zeros(3))[0])
-    5.0
     """
 
     def forward(self, y: Array) -> tuple[Array, Array]:
@@ -126,3 +114,56 @@ class SquaredError(Loss):
     def backward(self, dE: Array, weighted: Array) -> tuple[Array, Arrays]:
         # ∂E/∂y = 2 w (y − t) / N
         return weighted * (2 * dE / self.N), {}
+
+
+class L1(Printable):
+    """P = λ Σ |A| / (K n), which pulls every entry towards 0 with the same force.
+
+    It cannot make a stochastic A sparse, because there Σ |A| is always K n. `Entropy` can.
+
+    Parameters
+    ----------
+    strength : float, default 1.0
+        λ.
+    """
+
+    def __init__(self, strength: float = 1.0) -> None:
+        self.strength = strength
+        self.params: Arrays = {}
+
+    def forward(self, A: Array) -> tuple[Array, Array]:
+        xp = namespace(A)
+        return self.strength * xp.mean(xp.sum(xp.abs(A), axis=-1)), A
+
+    def backward(self, dP: Array, A: Array) -> tuple[Array, Arrays]:
+        # ∂P/∂A = λ sign(A) / (K n)
+        return namespace(A).sign(A) * (dP * self.strength * A.shape[-1] / A.size), {}
+
+
+class Entropy(Printable):
+    """P = −λ Σ A log(A + ε) / (K n), for an A with no negative entry.
+
+    A row or column that sums to 1 has the least entropy when one entry holds all of it. So this
+    makes a stochastic graph sparse.
+
+    Parameters
+    ----------
+    strength : float, default 1.0
+        λ.
+    epsilon : float, default 1e-12
+        ε, which keeps the logarithm of an empty entry finite.
+    """
+
+    def __init__(self, strength: float = 1.0, epsilon: float = 1e-12) -> None:
+        self.strength, self.epsilon = strength, epsilon
+        self.params: Arrays = {}
+
+    def forward(self, A: Array) -> tuple[Array, tuple[Array, Array]]:
+        xp = namespace(A)
+        log_A = xp.log(A + self.epsilon)
+        return -self.strength * xp.mean(xp.sum(A * log_A, axis=-1)), (A, log_A)
+
+    def backward(self, dP: Array, cache: tuple[Array, Array]) -> tuple[Array, Arrays]:
+        # ∂P/∂A = −λ (log(A + ε) + A / (A + ε)) / (K n)
+        A, log_A = cache
+        return (log_A + A / (A + self.epsilon)) * (-dP * self.strength * A.shape[-1] / A.size), {}

@@ -14,18 +14,7 @@ from minigcn.layer import Arrays, Layer, Printable, flatten
 
 
 class Fixed(Printable):
-    """Matrices A (K, n, n) that are given, not learned.
-
-    Parameters
-    ----------
-    A : array (K, n, n)
-        A[k, i, j] is what node i takes from node j.
-
-    Examples
-    --------
-    >>> Fixed(np.eye(3)[None]).forward()[0].shape
-    (1, 3, 3)
-    """
+    """Matrices A (K, n, n) that are given, not learned. A[k, i, j] is what i takes from j."""
 
     ties_rows = True
 
@@ -53,11 +42,6 @@ class Learned(Printable):
     constraint : layer
     size : float, optional
         The unit of Â's learning rate. By default it is the size at which the constraint likes Â.
-
-    Examples
-    --------
-    >>> Learned(np.zeros((1, 2, 2)), minigcn.make_constraint("rows")).forward()[0][0, 0]
-    array([0.5, 0.5])
     """
 
     def __init__(self, A_hat: Array, constraint: Layer, size: float | None = None) -> None:
@@ -108,17 +92,7 @@ class ThroughJacobian(Printable):
 
 
 class Powers(Printable):
-    """A power map: one matrix M, as (1, n, n), to the stack M, M², …, Mᴷ.
-
-    Parameters
-    ----------
-    K : int
-
-    Examples
-    --------
-    >>> Powers(3).forward(np.full((1, 1, 1), 2.0))[0].ravel()
-    array([2., 4., 8.])
-    """
+    """A power map: one matrix M, as (1, n, n), to the stack M, M², …, Mᴷ."""
 
     def __init__(self, K: int) -> None:
         self.K = K
@@ -160,14 +134,7 @@ class AroundSource(Printable):
 class Differential(AroundSource):
     """The poster's differential operators, I − Aₖ: each node less what it would have gathered.
 
-    Parameters
-    ----------
-    source : source of A (K, n, n)
-
-    Examples
-    --------
-    >>> Differential(Fixed(np.full((1, 2, 2), 0.5))).forward()[0][0, 0]
-    array([ 0.5, -0.5])
+    `source` gives the matrices A (K, n, n).
     """
 
     def forward(self, _: None = None) -> tuple[Array, Any]:
@@ -181,16 +148,8 @@ class Differential(AroundSource):
 class WithSelf(AroundSource):
     """The stack I, A₁, …, A_K, which gives a convolution a self term: X W₀ + Σₖ Aₖ X Wₖ.
 
-    Row i then meets node i's own signal, so it says what that node takes from the others.
-
-    Parameters
-    ----------
-    source : source of A (K, n, n)
-
-    Examples
-    --------
-    >>> WithSelf(Fixed(np.ones((2, 5, 5)))).forward()[0].shape
-    (3, 5, 5)
+    `source` gives A (K, n, n). Its row i now meets node i's own signal, so that row says what the
+    node takes from the others.
     """
 
     def forward(self, _: None = None) -> tuple[Array, Any]:

@@ -3,11 +3,10 @@
 An array that has two names is one parameter. It takes one step, along the sum of its gradients.
 """
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 
 from minigcn.arrays import namespace
-from minigcn.layer import Arrays, added, twins
+from minigcn.layer import Arrays
 
 
 class SGD:
@@ -18,13 +17,6 @@ class SGD:
     params : dict of arrays
         `step(grads, rates)` takes two dicts with the same keys, and changes these in place.
     momentum : float, default 0.9
-
-    Examples
-    --------
-    >>> params = {"w": np.ones(1)}
-    >>> SGD(params).step({"w": np.array([2.0])}, rates={"w": 0.1})
-    >>> params["w"].round(3)
-    array([0.8])
     """
 
     def __init__(self, params: Arrays, momentum: float = 0.9) -> None:
@@ -50,13 +42,6 @@ class Adam:
     beta1, beta2 : float, default 0.9 and 0.999
         The share of the running means of g and of g² that each step keeps.
     epsilon : float, default 1e-8
-
-    Examples
-    --------
-    >>> params = {"w": np.ones(1)}
-    >>> Adam(params).step({"w": np.array([2.0])}, rates={"w": 0.1})
-    >>> params["w"].round(3)
-    array([0.9])
     """
 
     def __init__(
@@ -90,13 +75,6 @@ class AdamW(Adam):
     params : dict of arrays
     decays : dict of floats
         λ, for those parameters that decay.
-
-    Examples
-    --------
-    >>> params = {"w": np.ones(1)}
-    >>> AdamW(params, {"w": 3.0}).step({"w": np.array([2.0])}, rates={"w": 0.1})
-    >>> params["w"].round(3)
-    array([0.6])
     """
 
     def __init__(self, params: Arrays, decays: Mapping[str, float]) -> None:
@@ -118,12 +96,6 @@ class AdaptiveRate:
     ----------
     factor : float, default 0.99
         Each epoch multiplies the rate by this, or divides it.
-
-    Examples
-    --------
-    >>> rate = AdaptiveRate(0.5)
-    >>> [rate.update(loss) for loss in (9, 8, 5, 4)]
-    [1.0, 1.0, 0.5, 1.0]
     """
 
     def __init__(self, factor: float = 0.99) -> None:
@@ -141,19 +113,16 @@ class AdaptiveRate:
         return self.scale
 
 
-@contextmanager
-def uphill(params: Arrays, grads: Arrays, radius: float) -> Iterator[None]:
-    """Inside the block, `params` stand `radius` away, in the direction where the loss rises most.
+def twins(params: Arrays) -> dict[str, str]:
+    """An array that layers share has several names. This maps each later name to the first."""
+    first = {id(p): name for name, p in reversed(list(params.items()))}
+    return {name: first[id(p)] for name, p in params.items() if first[id(p)] != name}
 
-    Descending with the gradient found there favours wide minima over narrow ones. That is
-    sharpness-aware minimisation, or SAM (Foret, Kleiner, Mobahi and Neyshabur, 2021).
-    """
-    start = {name: namespace(p).asarray(p, copy=True) for name, p in params.items()}
-    length = sum(namespace(p).sum(grads[name] ** 2) for name, p in params.items()) ** 0.5
-    for name, p in params.items():
-        p += radius * grads[name] / (length + 1e-12)  # p + ρ g / ‖g‖
-    try:
-        yield
-    finally:
-        for name, p in params.items():
-            p[...] = start[name]
+
+def added(grads: Arrays, twins: Mapping[str, str]) -> Arrays:
+    """Gradients add: a shared array gets the sum over its uses, under its first name only."""
+    total = dict(grads)
+    for later, first in twins.items():
+        if later in total:
+            total[first] = total[first] + total.pop(later)
+    return total

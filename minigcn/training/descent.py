@@ -1,21 +1,23 @@
 """From gradients to a step: the optimiser, the regularisers, and what changes by epoch."""
 
 import math
-from collections.abc import Callable
-from inspect import signature
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from minigcn import nn
-from minigcn.arrays import keep_freed_memory
+from minigcn.arrays import keep_freed_memory, namespace
 from minigcn.constraints import annealed_gamma
 from minigcn.errors import InputError
-from minigcn.layer import Arrays, Layer, added, twins
-from minigcn.nn.optimisers import uphill
-from minigcn.parts import annealed, declared
-from minigcn.settings import TrainingSettings
-from minigcn.training.passes import Outcome
+from minigcn.layer import Arrays, Layer, annealed, declared
+from minigcn.nn.optimisers import added, twins
+from minigcn.settings import TrainingSettings, require_values
 
 ROLES = ("weight", "bias", "operator")
+SETTINGS = (
+    *("epochs", "optimiser", "rate", "operator_rate", "momentum", "weight_decay"),
+    *("operator_decay", "schedule", "sam_radius", "gamma"),
+)
 
 
 class Descent:
@@ -42,13 +44,6 @@ class Descent:
         Take each gradient this far uphill, which favours wide minima, at twice the cost.
     gamma : float, optional
         Raise the γ of every crispmax linearly to this. By default γ stays as it is.
-
-    Examples
-    --------
-    >>> descent = Descent(nn.Dense(np.ones((1, 1)), np.ones(1)), epochs=2, schedule="cosine")
-    >>> descent.end_epoch(loss=0.7)
-    >>> descent.scale
-    0.5
     """
 
     def __init__(
@@ -66,8 +61,8 @@ class Descent:
         sam_radius: float = 0.0,
         gamma: float | None = None,
     ) -> None:
-        given = {name: v for name, v in locals().items() if name in SETTINGS and v is not None}
-        TrainingSettings(epochs=epochs, **given)  # refuses a value that is out of range
+        require_values(TrainingSettings, locals())  # each within the range that it declares
+        self.network = network
         self.epochs, self.epoch, self.schedule, self.sam_radius = epochs, 0, schedule, sam_radius
         self.rate, self.operator_rate, self.scale = rate, operator_rate, 1.0
         self.final_gamma, self.gamma, self.crispmaxes = gamma, gamma, annealed(network)
@@ -105,19 +100,29 @@ class Descent:
             for layer in self.crispmaxes:
                 layer.gamma = self.gamma
 
-    def regularised(self, one_pass: Callable[[], Outcome]) -> Outcome:
-        """Run a forward and backward pass, and turn its gradients into those to follow."""
-        E, grads, outputs = one_pass()
-        grads = added(grads, self.twins)
-        if self.sam_radius:  # take the gradient again, a little way uphill, and follow that one
-            with uphill(self.shaken, grads, self.sam_radius):
-                grads = added(one_pass()[1], self.twins)
-        for name, decay in self.decays.items():  # the gradient of ½ λ ‖W‖² is λ W
-            grads[name] = grads[name] + decay * self.params[name]
-        return E, grads, outputs
+    @contextmanager
+    def uphill(self, grads: Arrays) -> Iterator[None]:
+        """Inside the block, the weights stand `sam_radius` away, where the loss rises most.
+
+        Descending with the gradient found there favours wide minima over narrow ones. That is
+        sharpness-aware minimisation, or SAM (Foret, Kleiner, Mobahi and Neyshabur, 2021).
+        """
+        grads, params = added(grads, self.twins), self.shaken
+        start = {name: namespace(p).asarray(p, copy=True) for name, p in params.items()}
+        length = sum(namespace(p).sum(grads[name] ** 2) for name, p in params.items()) ** 0.5
+        for name, p in params.items():
+            p += self.sam_radius * grads[name] / (length + 1e-12)  # p + ρ g / ‖g‖
+        try:
+            yield
+        finally:
+            for name, p in params.items():
+                p[...] = start[name]
 
     def step(self, grads: Arrays) -> None:
         """Move every parameter once."""
+        grads = added(grads, self.twins)
+        for name, decay in self.decays.items():  # the gradient of ½ λ ‖W‖² is λ W
+            grads[name] = grads[name] + decay * self.params[name]
         self.optimiser.step(grads, {name: rate * self.scale for name, rate in self.rates.items()})
 
     def end_epoch(self, loss: float) -> None:
@@ -129,9 +134,6 @@ class Descent:
             self.scale = self.adaptive.update(loss)
 
 
-SETTINGS = tuple(signature(Descent).parameters)[2:]
-
-
-def descent_settings(recipe: TrainingSettings) -> dict[str, Any]:
-    """Those of a recipe's settings that `Descent` and `fit` take."""
-    return {name: getattr(recipe, name) for name in ("epochs", *SETTINGS)}
+def descent_settings(settings: Any) -> dict[str, Any]:
+    """Those of a recipe's or an estimator's settings that `Descent` and `fit` take."""
+    return {name: getattr(settings, name) for name in SETTINGS if hasattr(settings, name)}

@@ -1,103 +1,92 @@
-"""`Trainer`: the loop for a classifier, one step or one epoch at a time."""
+"""The loop on arrays of samples: their batches, their accuracy, and one epoch at a time."""
 
+import math
 from collections.abc import Iterator, Sequence
-from functools import partial
+from typing import Any
 
 import numpy as np
 
 from minigcn import nn
-from minigcn.arrays import Array, namespace
-from minigcn.layer import Arrays, Layer
+from minigcn.arrays import Array, batch_last, beside, namespace
+from minigcn.errors import InputError
+from minigcn.layer import Layer
 from minigcn.settings import TrainingSettings
-from minigcn.training.batches import as_batch, shuffled
 from minigcn.training.descent import Descent, descent_settings
-from minigcn.training.loop import fit
-from minigcn.training.passes import Outcome, loss_and_gradients
-from minigcn.training.records import hits
-from minigcn.training.speed import may_be_sliced
+from minigcn.training.loop import ByEpoch, fit
+
+
+def shuffled(
+    X: Array | Sequence[Array], targets: Array, size: int = 64, weights: Array | None = None
+) -> ByEpoch:
+    """The `batches` for `fit` that visit every sample once an epoch, in a new random order.
+
+    You give the samples along the first axis. Each batch has them along the last, as `nn` expects.
+
+    Parameters
+    ----------
+    X : array (samples, …), or a list of such arrays
+        Several arrays are augmented copies of the same samples, which take turns by epoch.
+    targets : array (samples, …)
+    size : int, default 64
+        The most samples in a batch. An epoch's batches are even in size.
+    weights : array (samples,), optional
+    """
+    copies, samples = [X] if hasattr(X, "shape") else X, targets.shape[0]
+    others = [targets] if weights is None else [targets, weights]
+    if size < 1 or any(x.shape[0] != samples for x in [copies[0], *others]):
+        shapes = ", ".join(str(x.shape) for x in [copies[0], *others])
+        raise InputError(f"expected a size ≥ 1 and equally many samples, got {size} and {shapes}")
+
+    def batches(epoch: int, rng: np.random.Generator) -> Iterator[Any]:
+        arrays = [copies[epoch % len(copies)], *others]
+        xp, order = namespace(targets), beside(rng.permutation(samples), targets)
+        for part in even_parts(samples, size):
+            yield tuple(batch_last(xp.take(x, order[part], axis=0)) for x in arrays)
+
+    return batches
+
+
+def even_parts(total: int, most: int) -> list[slice]:
+    """Cut range(total) into parts of at most `most`, as even as can be.
+
+    A last batch of only a few samples would give a noisy step.
+    """
+    count = math.ceil(total / most)
+    return [slice(i * total // count, (i + 1) * total // count) for i in range(count)]
+
+
+def hits(logits: Array, targets: Array) -> Array:
+    """Which samples give their own class the largest logit. Its mean is the accuracy."""
+    xp = namespace(logits)
+    return xp.argmax(logits, axis=-2) == xp.argmax(targets, axis=-2)
 
 
 class Trainer:
     """Trains a network under the cross-entropy, for callers who want to look between the epochs.
-
-    Throughout, X is (samples, nodes, features), and its targets T are (samples, classes).
 
     Parameters
     ----------
     network : layer
         It maps (nodes, features, batch) to logits (classes, batch), and is trained in place.
     recipe : Recipe or TrainingSettings
-    nodes : int, optional
-        Not used.
-    class_weights : array (classes,), optional
-
-    Examples
-    --------
-    >>> network = nn.Sequential(flat=nn.Flatten(), readout=nn.Dense(np.zeros((2, 2)), np.zeros(2)))
-    >>> trainer = Trainer(network, TrainingSettings(epochs=3))
-    >>> X, T = np.eye(2)[:, :, None], np.eye(2)
-    >>> [record["accuracy"] for record in trainer.epochs([X], T, np.random.default_rng(0))]
-    [0.5, 1.0, 1.0]
     """
 
-    def __init__(
-        self,
-        network: Layer,
-        recipe: TrainingSettings,
-        nodes: int | None = None,
-        class_weights: Array | None = None,
-    ) -> None:
-        self.network, self.recipe, self.params = network, recipe, network.params
-        self.descent = Descent(network, **descent_settings(recipe))
-        self.optimiser, self.rates = self.descent.optimiser, self.descent.rates
-        self.loss = partial(nn.SoftmaxCrossEntropy, class_weights=class_weights)
-        self.sliced = may_be_sliced(network)
+    def __init__(self, network: Layer, recipe: TrainingSettings) -> None:
+        self.network, self.recipe = network, recipe
 
     def epochs(
         self, copies: Sequence[Array], T: Array, rng: np.random.Generator
     ) -> Iterator[dict[str, float]]:
         """Train on each copy of X in turn, yielding every epoch's loss, accuracy, γ and rate.
 
+        X is (samples, nodes, features), and its one-hot targets T are (samples, classes).
         Whenever it yields, the network is ready to predict, so you may stop at any epoch.
         """
-        batches = shuffled(copies, T, self.recipe.batch_size, sliced=self.sliced)
-        descent, metrics = self.descent, {"accuracy": hits}
-        descent.optimiser, descent.rates = self.optimiser, self.rates
-        descent.epoch, descent.scale, descent.adaptive = 0, 1.0, nn.AdaptiveRate()
+        batches = shuffled(copies, T, self.recipe.batch_size)
+        descent = Descent(self.network, **descent_settings(self.recipe))
         for _ in range(self.recipe.epochs):
             history = fit(
-                self.network, batches, self.loss,
-                epochs=1, metrics=metrics, seed=rng, descent=descent,
+                self.network, batches, nn.SoftmaxCrossEntropy,
+                epochs=1, metrics={"accuracy": hits}, seed=rng, descent=descent,
             )  # fmt: skip
             yield {name: value for name, (value,) in history.items()}
-
-    def step(self, X: Array, T: Array, rate_scale: float = 1.0) -> Array:
-        """One update. The loss that it returns stays on the device."""
-        E, grads, self._outputs = self.descent.regularised(partial(self._pass, X, T))
-        self.optimiser.step(grads, {name: rate * rate_scale for name, rate in self.rates.items()})
-        return E
-
-    @property
-    def logits(self) -> Array:
-        """(classes, samples): the network's output in the last `step`."""
-        return namespace(self._outputs[0]).concat(self._outputs, axis=-1)
-
-    def backpropagate(self, X: Array, T: Array) -> tuple[Array, Arrays]:
-        """The mean cross-entropy E of a batch, and its gradient, with no step taken."""
-        return self._pass(X, T)[:2]
-
-    def gradients(self, X: Array, T: Array) -> tuple[Array, Arrays]:
-        """E, and what the optimiser would follow."""
-        return self.descent.regularised(partial(self._pass, X, T))[:2]
-
-    def _pass(self, X: Array, T: Array) -> Outcome:
-        return loss_and_gradients(self.network, as_batch([X, T], self.sliced), self.loss)
-
-
-def backpropagate(
-    network: Layer, X: Array, T: Array, class_weights: Array | None = None
-) -> tuple[Array, Arrays, Array]:
-    """A batch X (samples, nodes, features) and its targets T to E, its gradients and the logits."""
-    loss = partial(nn.SoftmaxCrossEntropy, class_weights=class_weights)
-    E, grads, (logits,) = loss_and_gradients(network, as_batch([X, T], False), loss)
-    return E, grads, logits

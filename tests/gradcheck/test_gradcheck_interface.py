@@ -15,8 +15,8 @@ from minigcn import check_gradients, make_constraint, nn
 from minigcn.errors import InputError
 from minigcn.experiments import checks
 from minigcn.experiments.checks import run_checks
-from minigcn.layer import Layer
-from minigcn.parts import is_layer, parts
+from minigcn.layer import Layer, is_layer
+from minigcn.parts import parts
 
 
 class Scale:

@@ -15,7 +15,7 @@ import minigcn
 from minigcn import ActionModel, GCNClassifier, InputError, load_model, nn, save_model
 from minigcn.cli import main
 from minigcn.constraints import Composition, Constraint, Orthogonal, Stochastic, Symmetric
-from minigcn.parts import declared
+from minigcn.layer import declared
 from minigcn.registry import REGISTERED
 
 SAMPLE = Path(__file__).parents[2] / "data" / "sample"

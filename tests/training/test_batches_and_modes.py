@@ -6,12 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from minigcn import InputError, make_constraint, nn
 from minigcn.errors import Diverged
-from minigcn.parts import layers_in, set_gamma
+from minigcn.layer import layers_in, set_gamma
 from minigcn.settings import TrainingSettings
 from minigcn.training import Trainer, fit, shuffled
-from minigcn.training.batches import as_batch
-from minigcn.training.passes import loss_and_gradients
-from minigcn.training.speed import may_be_sliced, slices
 
 NUMBERS = np.arange(10.0)[:, None]
 
@@ -64,25 +61,6 @@ def test_arrays_of_different_lengths_are_refused(arguments):
         shuffled(NUMBERS, *arguments)
 
 
-def test_slicing_a_batch_changes_nothing_even_if_one_slice_has_most_of_the_gaps(rng):
-    X, T, w = rng.normal(size=(600, 3)), rng.normal(size=(600, 2)), rng.random(600)
-    T[:150] = np.nan
-    batches = [as_batch([X, T, w], sliced) for sliced in (False, True)]
-    assert [x.shape for x, *_ in batches[1]] == [(3, 200)] * 3
-    (E, grads, _), (E_sliced, sliced, _) = (
-        loss_and_gradients(dense(3, 2), batch, nn.SquaredError) for batch in batches
-    )
-    assert E_sliced == pytest.approx(E)
-    assert_allclose(sliced["W"], grads["W"])
-    assert len(slices(np.zeros((32, 1, 1, 16)))) == 2  # each frame counts as a sample
-
-
-def test_layers_that_see_the_whole_batch_forbid_slicing():
-    assert may_be_sliced(dense())
-    for layer in nn.Dropout(), nn.BatchNorm(np.ones(1), np.zeros(1)):
-        assert not may_be_sliced(nn.Sequential(inner=nn.Sequential(layer=layer)))
-
-
 def test_dropout_has_one_mask_for_both_passes_of_a_step_and_none_afterwards():
     x, spy = np.ones((50, 4)), Spy()
     network = nn.Sequential(drop=nn.Dropout(0.5), spy=spy, dense=dense(50))
@@ -126,16 +104,14 @@ def test_leaving_a_trainers_epochs_early_still_fixes_the_statistics(rng):
     assert_allclose(network.layers["norm"].statistics, [[4.5], [8.25]])
 
 
-def test_a_trainers_epochs_and_steps_are_those_of_fit(rng):
+def test_a_trainers_epochs_are_those_of_fit(rng):
     X, T = rng.normal(size=(8, 3)), np.eye(2)[np.arange(8) % 2]
     settings = {"epochs": 3, "weight_decay": 0.1, "sam_radius": 0.2, "schedule": "cosine"}
-    by_fit, by_epoch, by_step = (dense(3, 2) for _ in range(3))
+    by_fit, by_epoch = dense(3, 2), dense(3, 2)
     history = fit(by_fit, [(X.T, T.T)], nn.SoftmaxCrossEntropy, **settings)
     records = list(Trainer(by_epoch, TrainingSettings(**settings)).epochs([X], T, rng))
-    trainer = Trainer(by_step, TrainingSettings(**settings))
-    losses = [trainer.step(X, T, scale) for scale in (1, 0.75, 0.25)]
-    assert_allclose([[record["loss"] for record in records], losses], [history["loss"]] * 2)
-    assert_allclose([by_epoch.params["W"], by_step.params["W"]], [by_fit.params["W"]] * 2)
+    assert_allclose([record["loss"] for record in records], history["loss"])
+    assert_allclose(by_epoch.params["W"], by_fit.params["W"])
 
 
 def test_a_network_that_a_layer_only_refers_to_is_left_alone():

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from minigcn import InputError, make_constraint, nn
 from minigcn.errors import Diverged
 from minigcn.training import Descent, fit
-from minigcn.training.records import hits
+from minigcn.training.trainer import hits
 
 X = np.array([[1.0, -1.0]])
 BOWL = [(X, 0 * X)]

@@ -4,20 +4,21 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from numbers import Real
+from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
 
 from minigcn import nn
 from minigcn.arrays import to_numpy
-from minigcn.constraints.names import make_constraint
+from minigcn.constraints.composition import make_constraint
 from minigcn.errors import DataWarning, InputError
 from minigcn.models.connect import gaps
 from minigcn.models.connect.matrices import Method, is_stochastic, learned, root_mean, validate
 from minigcn.models.connect.units import FLAT, Units, measure_units
-from minigcn.models.estimator import About, Estimator, Stored, require_seed_and_device
-from minigcn.models.packing import checked
+from minigcn.models.estimator import About, Estimator, Stored, checked, whole_or_nothing
+from minigcn.models.inputs import by_name, column_names, places
+from minigcn.settings import choice, number, part
 
 MOST_NODES, FEWEST_SAMPLES = 600, 5
 ENTROPY = 0.001  # the sparsity of a stochastic A
@@ -33,19 +34,7 @@ class GraphLearner(Estimator):
 
     Parameters
     ----------
-    constraint : str, default "auto"
-        With "rows" each node is a weighted mean of others, and with "none" the weights are free,
-        and may be negative. "sym" and "stc" work too. "auto" is "rows" if the nodes share a unit,
-        and otherwise whichever of "rows" and "none" does better on validation samples.
-    sparsity : float, optional
-        The strength of a penalty that favours few links. By default it is 0.001 on the entropy of
-        a stochastic A. For any other A it is on the sum of |Aᵢⱼ|, and is chosen by validation.
-    scaling : {"auto", "each", "shared"}, default "auto"
-        Divide each node by its own deviation, so that its unit does not matter, or all nodes by a
-        shared one. "auto" is "each" for a table, and "shared" if there are several features.
-    seed : int, default 0
-        Decides the first Â, which is nearly 0, so it matters little.
-    progress : bool, default False
+    {parameters}
 
     Attributes
     ----------
@@ -71,19 +60,26 @@ class GraphLearner(Estimator):
     """
 
     units_: Units
+    names_: list[Any]
 
-    def __init__(
-        self,
-        constraint: str = "auto",
-        *,
-        sparsity: float | None = None,
-        scaling: str = "auto",
-        seed: int = 0,
-        progress: bool = False,
-    ) -> None:
-        self.constraint, self.sparsity, self.scaling = constraint, sparsity, scaling
-        self.seed, self.progress = seed, progress
+    _positional, _takes = ("constraint",), {"three_d_array": True, "allow_nan": True}
+    constraint: str = part(
+        "auto",
+        'With "rows" each node is a weighted mean of others, and with "none" the weights are free, '
+        'and may be negative. "sym", "stc" and a registered name work too. "auto" is "rows" if the '
+        'nodes share a unit, and otherwise whichever of "rows" and "none" validates better.',
+        "str",
+    )
+    sparsity: float | None = number(
+        None, 0, doc="The strength of a penalty that favours few links. By default it is 0.001 on "
+        "the entropy of a stochastic A. Otherwise it is on Σ |Aᵢⱼ|, and validation chooses it."
+    )  # fmt: skip
+    scaling: str = choice(
+        "auto", "each", "shared", doc="Divide each node by its deviation, so that its unit does "
+        'not matter, or all by a shared one. "auto" is "each", unless there are several features.'
+    )  # fmt: skip
 
+    @whole_or_nothing
     def fit(self, X: Any, y: None = None, *, names: Sequence[Any] | None = None) -> Self:
         """Learn the graph. A `DataWarning` names any node that is constant or a duplicate.
 
@@ -112,7 +108,6 @@ class GraphLearner(Estimator):
 
     def _plan(self, X: np.ndarray) -> tuple[Units, dict[tuple[str, float], Method]]:
         """The units of X (samples, nodes, features), and the settings that `fit` chooses among."""
-        self._check_parameters()
         if len(X) < FEWEST_SAMPLES:
             raise InputError(f"a graph needs at least {FEWEST_SAMPLES} samples, got {len(X)}")
         shared = X.shape[2] > 1 if self.scaling == "auto" else self.scaling == "shared"
@@ -147,13 +142,13 @@ class GraphLearner(Estimator):
         for copy, original in units.copies:
             z = (nodes[:, original] - units.mean[original]) / units.scale[original]
             np.copyto(predicted[:, copy], units.mean[copy] + units.scale[copy] * z, where=z == z)
-        return predicted.reshape(np.shape(X))
+        return self._as_given(X, predicted)
 
     def fill(self, X: Any) -> np.ndarray:
         """A copy of X with its gaps filled. Known cells stay as they are."""
         nodes = self._like_training(X)
         guesses = self.units_.nodes(gaps.filled(self.network_.A[0], self.units_.columns(nodes)))
-        return np.where(np.isnan(nodes), guesses, nodes).reshape(np.shape(X))
+        return self._as_given(X, np.where(np.isnan(nodes), guesses, nodes))
 
     def score(self, X: Any, y: None = None) -> float:
         """R² of `predict` in scaled units: 1 is perfect, and each node's training mean gets 0."""
@@ -162,26 +157,26 @@ class GraphLearner(Estimator):
         error = root_mean((gaps.from_others(self.network_.A[0], Z) - Z) ** 2)
         return 1 - (error / (root_mean(Z**2) or 1)) ** 2
 
+    def _as_given(self, X: Any, nodes: np.ndarray) -> np.ndarray:
+        """`nodes` in the shape and the order of X. A column that is no node of ours is NaN."""
+        order = places(column_names(X), self.names_, "X")
+        if order is None:
+            return nodes.reshape(np.shape(X))
+        table = np.full(X.shape, np.nan)
+        table[:, order] = nodes[..., 0]
+        return table
+
     def _like_training(self, X: Any) -> np.ndarray:
         self._require_fitted()
-        nodes = as_nodes(X)
+        nodes = as_nodes(by_name(X, self.names_))
         if nodes.shape[1:] != (shape := self.units_.mean.shape):
             raise InputError(
                 f"expected {shape[0]} nodes with {shape[1]} features each, as in training, but X "
                 f"has shape {np.shape(X)}"
             )
-        named = self.names_ != list(range(len(self.names_)))
-        if named and hasattr(X, "columns") and node_names(X) != self.names_:
-            raise InputError("X must have the columns that it had in training, in the same order")
         return nodes
 
-    def _check_parameters(self) -> None:
-        require_seed_and_device(self.seed)
-        if self.scaling not in ("auto", "each", "shared"):
-            raise InputError(f"scaling must be auto, each or shared; got {self.scaling!r}")
-        given = 0 if self.sparsity is None else self.sparsity
-        if not (isinstance(given, Real) and 0 <= float(given) < np.inf):
-            raise InputError(f"sparsity must be a number of at least 0, got {self.sparsity!r}")
+    def _check(self, settings: SimpleNamespace) -> None:
         if not isinstance(self.constraint, str):
             raise InputError(f"constraint must be a name, such as rows; got {self.constraint!r}")
         if self.constraint != "auto" and make_constraint(self.constraint).compares_matrices:
@@ -191,17 +186,15 @@ class GraphLearner(Estimator):
             )
 
     def _pack(self) -> tuple[About, dict[str, np.ndarray]]:
-        about = {"constraint": self.constraint_, "sparsity": self.sparsity_, "names": self.names_}
+        about = {"constraint": self.constraint_, "sparsity": self.sparsity_}
         about["validation"] = [[*setting, error] for setting, error in self.validation_.items()]
         units = self.units_
         arrays = {"mean": np.nan_to_num(units.mean), "empty": np.isnan(units.mean)}
         return about, arrays | {"scale": units.scale, "column": units.column, "A": self.network_.A}
 
-    @classmethod
-    def _unpack(cls, about: About, arrays: Stored, device: str) -> Self:
-        self = cls(about["constraint"], sparsity=about["sparsity"])
+    def _unpack(self, about: About, arrays: Stored) -> None:
         self.constraint_, self.sparsity_ = about["constraint"], about["sparsity"]
-        self.names_, self.n_features_in_ = list(about["names"]), len(about["names"])
+        self.n_features_in_ = len(about["names"])
         self.validation_ = {(name, s): error for name, s, error in about["validation"]}
         n, s = self.n_features_in_, arrays["mean"].shape[1]
         mean = np.where(checked(arrays, "empty", (n, s)), np.nan, checked(arrays, "mean", (n, s)))
@@ -211,14 +204,6 @@ class GraphLearner(Estimator):
         if not (scale.all() and column.min() >= FLAT and column.max() == m - 1):
             raise ValueError("its nodes do not fit its graph")
         self.network_ = nn.Fixed(checked(arrays, "A", (1, m, m)))
-        return self
-
-    def __sklearn_tags__(self) -> Any:
-        """Tells scikit-learn that this needs no y, and takes NaN."""
-        from sklearn.utils import InputTags, Tags, TargetTags
-
-        inputs = InputTags(three_d_array=True, allow_nan=True)
-        return Tags(None, TargetTags(False), input_tags=inputs)
 
 
 def require_few_nodes(count: int, where: object = "X", what: str = "nodes") -> None:

@@ -10,9 +10,9 @@ from typing import TypeVar
 import numpy as np
 
 from minigcn import nn, training
-from minigcn.constraints.support import within
+from minigcn.constraints.composition import within
 from minigcn.models.connect.gaps import from_others, moments
-from minigcn.models.priors import sparsity_penalty
+from minigcn.models.operators import sparsity_penalty
 from minigcn.progress import counted
 
 Method = Callable[[np.ndarray], np.ndarray]  # from S to A

@@ -7,6 +7,7 @@ import numpy as np
 from minigcn.arrays import to_numpy
 from minigcn.errors import InputError
 from minigcn.models.estimator import warn_if_at_chance
+from minigcn.models.inputs import is_known
 
 
 def labels_at(y: Any, count: int, rows: np.ndarray, what: str) -> np.ndarray:
@@ -22,12 +23,6 @@ def as_column(y: Any, count: int, what: str) -> np.ndarray:
     if y.shape != (count,):
         raise InputError(f"expected y of shape ({count},), one label a {what}, got {y.shape}")
     return y
-
-
-def is_known(y: np.ndarray) -> np.ndarray:
-    if y.dtype == object:
-        return np.array([isinstance(v, str) or np.isscalar(v) and v == v for v in y], bool)
-    return y == y  # only NaN differs from itself
 
 
 def one_hot(labels: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:

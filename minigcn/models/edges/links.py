@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -13,18 +12,20 @@ from minigcn.errors import InputError
 from minigcn.graphs import Graph
 from minigcn.graphs.inputs import as_pairs
 from minigcn.layer import Layer
-from minigcn.models.edges.base import EdgeEstimator, Plan, as_graph
+from minigcn.models.builder import Builder
+from minigcn.models.edges.base import EdgeEstimator, as_graph
 from minigcn.models.edges.features import Features, moved
 from minigcn.models.edges.labels import labels_at
-from minigcn.models.edges.layers import NewLayers
-from minigcn.models.estimator import warn_if_at_chance
+from minigcn.models.edges.layers import convolution, zeros
+from minigcn.models.estimator import warn_if_at_chance, whole_or_nothing
+from minigcn.settings import choice, number, usual
 from minigcn.training import fit
+from minigcn.training.descent import descent_settings
 
 HIDDEN_SHARE = 0.2  # of the edges, in each step of training
 PARTS = 10  # into which the known edges are dealt, to be scored
 
 
-@dataclass(eq=False, repr=False)
 class LinkPredictor(EdgeEstimator):
     """Gives each node an embedding Zᵢ of length 1, and a link the logit a Zᵢ · Zⱼ + b.
 
@@ -34,21 +35,7 @@ class LinkPredictor(EdgeEstimator):
 
     Parameters
     ----------
-    conv : {"gcn", "sage", "gin", "gat", "none"}, default "gcn"
-        "none" is the control whose embeddings come from each node's own features alone.
-    hidden : int, default 64
-        The width of the layers, and of the embedding.
-    layers : int, default 1
-        The number of convolutions. Two hops of `graphs.Diffuse` follow them.
-    dropout : float, default 0.5
-    epochs : int, default 100
-        An epoch is one step on the whole graph.
-    rate : float, default 0.005
-        Adam's first learning rate, which falls to 0 along a cosine.
-    weight_decay : float, default 0.0
-    seed : int, default 0
-    device : {"cpu", "cuda"}, default "cpu"
-    progress : bool, default False
+    {parameters}
 
     Attributes
     ----------
@@ -63,26 +50,26 @@ class LinkPredictor(EdgeEstimator):
     [True, False]
     """
 
-    conv: str = "gcn"
-    _: KW_ONLY
-    hidden: int = 64
-    layers: int = 1
-    dropout: float = 0.5
-    epochs: int = 100
-    rate: float = 0.005
-    weight_decay: float = 0.0
-    seed: int = 0
-    device: str = "cpu"
-    progress: bool = False
+    conv: str = choice(
+        "gcn", "sage", "gin", "gat", "none", doc='With "none", a node has only its own features.'
+    )
+    hidden: int = number(64, 1, 4096, "The width of the layers, and of the embedding.")
+    layers: int = number(1, 1, 64, "The number of convolutions. Two hops of `Diffuse` follow them.")
+    dropout: float = usual("dropout", 0.5)
+    epochs: int = usual("epochs", 100, "An epoch is one step on the whole graph.")
+    rate: float = usual("rate", 0.005, "Adam's first rate, which falls to 0 along a cosine.")
+    weight_decay: float = usual("weight_decay", 0.0)
 
+    @whole_or_nothing
     def fit(self, graph: Graph) -> LinkPredictor:
         """Train from scratch on the edges of `graph`. Take any test edges out of it first."""
-        graph, plan = as_graph(graph), self._plan()
+        graph, settings = as_graph(graph), self.settings_
         features, device = Features.of(graph, "identity"), self._device_for(graph)
         x, links, dtype = moved(features(graph), device), _links(graph), features.scale.dtype
         if not 0 < len(links) < graph.n * (graph.n - 1) // 2:
             raise InputError("to learn about links, some pairs of nodes need an edge and some none")
-        network = self._build(plan, features, graph, NewLayers(plan.seed, dtype, device))
+        self.features_, self.graph_ = features, graph
+        self.network_ = network = self._build(self._builder(device), graph)
 
         def batches(epoch: int, rng: np.random.Generator) -> list[tuple]:
             keys = rng.choice(links, max(1, round(HIDDEN_SHARE * len(links))), replace=False)
@@ -91,34 +78,28 @@ class LinkPredictor(EdgeEstimator):
             targets = (np.arange(len(pairs)) < len(hidden)).astype(dtype)
             return [((x.without(hidden), pairs), to_device(targets[None], device))]
 
-        names = "epochs", "rate", "weight_decay", "seed", "progress"
-        settings = {name: getattr(self, name) for name in names}
-        self.history_ = fit(network, batches, nn.BinaryCrossEntropy, schedule="cosine", **settings)
-        self._keep(plan, features, network, graph)
+        more = descent_settings(settings) | {"seed": settings.seed, "progress": settings.progress}
+        self.history_ = fit(network, batches, nn.BinaryCrossEntropy, schedule="cosine", **more)
         self.classes_ = np.array([False, True])
-        ((sample, targets),) = batches(0, np.random.default_rng(plan.seed))
+        ((sample, targets),) = batches(0, np.random.default_rng(settings.seed))
         logits = to_numpy(network.forward(sample)[0])[0]
         warn_if_at_chance(auc(logits, to_numpy(targets)[0]), 0.5, "AUC")
         return self
 
-    def _build(self, plan: Plan, features: Features, graph: Any, new: NewLayers) -> Layer:
-        if plan.conv == "learned":
-            raise InputError(
-                "conv='learned' learns numbers for fixed edges, and a link predictor hides other "
-                "edges in every step. Use it with NodeClassifier, or choose 'gat'"
-            )
-        C, layers = plan.hidden, dict[str, Layer]()
+    def _build(self, make: Builder, graph: Any) -> Layer:
+        settings, features = self.settings_, self.features_
+        C, layers = settings.hidden, dict[str, Layer]()
         if features.kind == "sparse":
-            layers["dropout0"] = graphs.SparseDropout(plan.dropout)
-        for i, s in enumerate([len(features.scale), *[C] * (plan.layers - 1)], 1):
-            layers[f"conv{i}"] = new.convolution(plan.conv, s, C, C)
-            if i < plan.layers:
-                layers |= {f"relu{i}": nn.ReLU(), f"dropout{i}": nn.Dropout(plan.dropout)}
-        if plan.conv != "none":
+            layers["dropout0"] = graphs.SparseDropout(settings.dropout)
+        for i, s in enumerate([len(features.scale), *[C] * (settings.layers - 1)], 1):
+            layers[f"conv{i}"] = convolution(make, settings.conv, s, C, C)
+            if i < settings.layers:
+                layers |= {f"relu{i}": nn.ReLU(), f"dropout{i}": nn.Dropout(settings.dropout)}
+        if settings.conv != "none":
             layers["diffuse"] = graphs.Diffuse(hops=2, alpha=0.3)
         embed = graphs.Stack(**layers, unit=graphs.UnitLength())
         # A cosine lies between −1 and 1. At first, 0 stands for a chance of 12%, and 1 for 98%.
-        logit = nn.Dense(6 + new.zeros(1)[None], new.zeros(1) - 2)
+        logit = nn.Dense(6 + zeros(make, 1)[None], zeros(make, 1) - 2)
         return nn.Sequential(cosine=graphs.AtPairs(embed), logit=logit)
 
     def predict_proba(self, pairs: Any, graph: Graph | None = None) -> np.ndarray:
@@ -160,7 +141,7 @@ class LinkPredictor(EdgeEstimator):
         """(n, hidden): the embedding of each node, by default of the training graph."""
         self._require_fitted()
         graph = self._prepared(self.graph_ if graph is None else graph)
-        return to_numpy(self._embed().forward(graph)[0])
+        return self._as_output(to_numpy(self._embed().forward(graph)[0]))
 
     def _embed(self) -> Layer:
         return self.network_.layers["cosine"].body

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,13 @@ from minigcn.arrays import Array, beside, to_numpy
 from minigcn.graphs import Graph
 from minigcn.graphs.sparse import Sparse, values_of
 from minigcn.layer import Layer
-from minigcn.models.edges.base import EdgeEstimator, Plan, as_graph
+from minigcn.models.builder import Builder
+from minigcn.models.edges.base import EdgeEstimator, as_graph
 from minigcn.models.edges.features import Features, moved
 from minigcn.models.edges.labels import labels_at, one_hot, split_nodes, warn_if_unlearned
-from minigcn.models.edges.layers import NewLayers
+from minigcn.models.edges.layers import convolution, learned
+from minigcn.models.estimator import whole_or_nothing
+from minigcn.settings import choice, number, part, usual
 from minigcn.softmax import softmax
 from minigcn.training import fit
 
@@ -23,45 +25,19 @@ HOPS, ALPHA = 8, 0.2  # how `smooth` spreads the logits
 GUESS_EVERY, SHARPEN = 5, 2.0  # how often it guesses the unknown labels, and how boldly
 
 
-@dataclass(eq=False, repr=False)
 class NodeClassifier(EdgeEstimator):
     """Classifies the nodes of a graph, from their features and their neighbours'.
 
     Parameters
     ----------
-    conv : {"gcn", "sage", "gin", "gat", "learned", "none"}, default "gcn"
-        "learned" learns K numbers for each edge. "none" is the control that ignores the edges.
-    hidden : int, default 32
-    layers : int, default 2
-        The number of convolutions. The last gives the logits.
-    dropout : float, default 0.5
-    smooth : bool, optional
-        For graphs in which neighbours tend to agree: spread the logits along the edges, drop whole
-        nodes in training, and also learn from the network's own guesses at the other nodes.
-        By default a network is trained each way, and the validation nodes choose between the two.
-        With no validation nodes, the default is False.
-    constraint : str, default "rows"
-        For "learned": "none", "rows", "stc", "orth" or "sym", or several joined by +.
-    K : int, default 2
-        For "learned".
-    gamma : float, default 30.0
-        The γ of `orth` in the last epoch.
-    epochs : int, default 200
-        An epoch is one step on the whole graph.
-    rate, operator_rate : float, default 0.01
-        Adam's learning rate for the weights, and for the numbers on the edges.
-    weight_decay, operator_decay : float, default 0.0005 and 0.0
-        How strongly each of those is pulled towards 0.
-    seed : int, default 0
-    device : {"cpu", "cuda"}, default "cpu"
-    progress : bool, default False
+    {parameters}
 
     Attributes
     ----------
     classes_, history_, network_
         The sorted labels, a list for each quantity of the training, and the layers.
-    plan_
-        The settings that the network was built with. `plan_.smooth` says which way was chosen.
+    smooth_ : bool
+        Which way was chosen.
 
     Examples
     --------
@@ -71,24 +47,28 @@ class NodeClassifier(EdgeEstimator):
     ['left', 'left', 'left', 'right', 'right', 'right']
     """
 
-    conv: str = "gcn"
-    _: KW_ONLY
-    hidden: int = 32
-    layers: int = 2
-    dropout: float = 0.5
-    smooth: bool | None = None
-    constraint: str = "rows"
-    K: int = 2
-    gamma: float = 30.0
-    epochs: int = 200
-    rate: float = 0.01
-    operator_rate: float = 0.01
-    weight_decay: float = 5e-4
-    operator_decay: float = 0.0
-    seed: int = 0
-    device: str = "cpu"
-    progress: bool = False
+    conv: str = choice(
+        "gcn", "sage", "gin", "gat", "learned", "none",
+        doc='"learned" learns K numbers for each edge. "none" ignores the edges.',
+    )  # fmt: skip
+    hidden: int = number(32, 1, 4096, "The width of the layers.")
+    layers: int = number(2, 1, 64, "The number of convolutions. The last gives the logits.")
+    dropout: float = usual("dropout", 0.5)
+    smooth: bool | None = choice(
+        None, False, True, doc="For graphs in which neighbours tend to agree: spread the logits "
+        "along the edges, drop whole nodes in training, and also learn from the network's own "
+        "guesses. By default the validation nodes choose, and without them it is False.",
+    )  # fmt: skip
+    constraint: str = part("rows", 'For "learned": none, rows, stc, orth, sym, or several.', "str")
+    K: int = usual("K", 2, 'For "learned": the numbers that are learned for each edge.')
+    gamma: float = usual("gamma", 30.0)
+    epochs: int = usual("epochs", 200, "An epoch is one step on the whole graph.")
+    rate: float = usual("rate", 0.01, "Adam's learning rate for the weights.")
+    operator_rate: float = usual("operator_rate", 0.01, "That of the numbers on the edges.")
+    weight_decay: float = usual("weight_decay", 5e-4)
+    operator_decay: float = usual("operator_decay", 0.0)
 
+    @whole_or_nothing
     def fit(
         self, graph: Graph, y: Any, train: Any = None, validation: Any = None
     ) -> NodeClassifier:
@@ -108,42 +88,50 @@ class NodeClassifier(EdgeEstimator):
         features, device = Features.of(graph, "identity"), self._device_for(graph)
         classes, T = one_hot(labels_at(y, graph.n, train, "node"), features.scale.dtype)
         T_validation = classes[:, None] == labels_at(y, graph.n, validation, "node")
-        x = moved(features(graph.with_loops() if self.conv == "learned" else graph), device)
+        x = moved(
+            features(graph.with_loops() if self.settings_.conv == "learned" else graph), device
+        )
 
-        tried = []
-        undecided = [False, True] if len(validation) and self.conv != "none" else [False]
+        self.features_, self.classes_, tried = features, classes, []
+        undecided = [False, True] if len(validation) and self.settings_.conv != "none" else [False]
         for smooth in undecided if self.smooth is None else [self.smooth]:
-            plan = self._plan(smooth=smooth, outputs=len(classes))
-            network = self._build(plan, features, graph, NewLayers(plan.seed, T.dtype, device))
+            self.smooth_ = smooth
+            network = self._build(self._builder(device), graph)
             history = self._train(network, x, (train, T), (validation, T_validation), smooth)
-            tried.append((min(history.get("validation", [0])), plan, network, history))
+            tried.append((min(history.get("validation", [0])), smooth, network, history))
 
-        _, plan, network, self.history_ = min(tried, key=lambda one: one[0])
-        tied = self.conv == "learned" or features.kind == "identity"
-        edges = graph.with_features(np.ones((graph.n, 1), np.float32)) if tied else None
-        self._keep(plan, features, network, edges)
-        self.classes_ = classes
+        _, self.smooth_, network, self.history_ = min(tried, key=lambda one: one[0])
+        tied = self.settings_.conv == "learned" or features.kind == "identity"
+        self.graph_ = graph.with_features(np.ones((graph.n, 1), np.float32)) if tied else None
+        self.network_ = network
         warn_if_unlearned(to_numpy(network.forward((x, train))[0]).argmax(axis=0), T.argmax(axis=0))
         return self
 
-    def _build(self, plan: Plan, features: Features, graph: Any, new: NewLayers) -> Layer:
+    def _build(self, make: Builder, graph: Any) -> Layer:
+        settings, features = self.settings_, self.features_
         layers: dict[str, Layer] = {}
         if features.kind == "sparse":  # a document can spare some words, but few measurements can
-            layers["dropout0"] = graphs.SparseDropout(_heavier(plan, 0.4))
-        widths = [len(features.scale), *[plan.hidden] * (plan.layers - 1), plan.outputs]
+            layers["dropout0"] = graphs.SparseDropout(self._heavier(0.4))
+        widths = [
+            len(features.scale),
+            *[settings.hidden] * (settings.layers - 1),
+            len(self.classes_),
+        ]
         for i, (s, C) in enumerate(zip(widths, widths[1:], strict=False), 1):
-            if plan.conv == "learned":
-                layers[f"conv{i}"] = new.learned(graph.with_loops(), s, C, plan.constraint, plan.K)
+            if settings.conv == "learned":
+                layers[f"conv{i}"] = learned(
+                    make, graph.with_loops(), s, C, settings.constraint, settings.K
+                )
             else:
-                layers[f"conv{i}"] = new.convolution(plan.conv, s, C, plan.hidden)
-            if i < plan.layers:
+                layers[f"conv{i}"] = convolution(make, settings.conv, s, C, settings.hidden)
+            if i < settings.layers:
                 layers[f"relu{i}"] = nn.ReLU()
-                if plan.conv == "sage":
+                if settings.conv == "sage":
                     layers[f"unit{i}"] = graphs.UnitLength()
-                layers[f"dropout{i}"] = nn.Dropout(plan.dropout)
-            if i == plan.layers - 1 and plan.smooth:
-                layers["nodes"] = graphs.NodeDropout(_heavier(plan, 0.6))
-        if plan.smooth and plan.conv != "none":
+                layers[f"dropout{i}"] = nn.Dropout(settings.dropout)
+            if i == settings.layers - 1 and self.smooth_:
+                layers["nodes"] = graphs.NodeDropout(self._heavier(0.6))
+        if self.smooth_ and settings.conv != "none":
             layers["diffuse"] = graphs.Diffuse(HOPS, ALPHA)
         return graphs.AtRows(graphs.Stack(**layers))
 
@@ -158,7 +146,7 @@ class NodeClassifier(EdgeEstimator):
                 # What the network says without dropout, sharpened, is its target with dropout.
                 # Halfway through, the guesses have come to count as much as the real labels.
                 targets, _ = softmax(SHARPEN * network.forward((graph, everyone))[0], axis=0)
-                weights = np.full(graph.n, min(1, 2 * epoch / self.epochs))
+                weights = np.full(graph.n, min(1, 2 * epoch / self.settings_.epochs))
                 targets[:, beside(rows, like)], weights[rows] = T, graph.n / len(rows)
                 batch = (graph, everyone), targets, beside(weights, like, like.dtype)
             return [batch]
@@ -170,8 +158,8 @@ class NodeClassifier(EdgeEstimator):
             return 1 - right.mean() + 1e-3 * (1 - (P * held[1]).sum(axis=0).mean()) / len(right)
 
         names = ["epochs", "rate", "weight_decay", "seed", "progress"]
-        names += ["gamma", "operator_rate", "operator_decay"] * (self.conv == "learned")
-        settings = {name: getattr(self, name) for name in names}
+        names += ["gamma", "operator_rate", "operator_decay"] * (self.settings_.conv == "learned")
+        settings = {name: getattr(self.settings_, name) for name in names}
         validation = error if len(held[0]) else None
         return fit(network, batches, nn.SoftmaxCrossEntropy, validation=validation, **settings)
 
@@ -195,21 +183,21 @@ class NodeClassifier(EdgeEstimator):
         """(n, hidden): the embedding of each node, which is what the last convolution reads."""
         graph = self._prepared(graph)
         layers = list(self.network_.body.layers.items())
-        last = [name for name, _ in layers].index(f"conv{self.plan_.layers}")
+        last = [name for name, _ in layers].index(f"conv{self.settings_.layers}")
         H: Array = graphs.Stack(**dict(layers[:last])).forward(graph)[0]
-        return to_numpy(H.toarray() if hasattr(H, "toarray") else H)
+        return self._as_output(to_numpy(H.toarray() if hasattr(H, "toarray") else H))
 
     @property
     def operators_(self) -> list[Sparse] | None:
         """For "learned", the first layer's K sparse (n, n) matrices: what i takes from j."""
         self._require_fitted()
-        if self.plan_.conv != "learned" or self.graph_ is None:
+        if self.settings_.conv != "learned" or self.graph_ is None:
             return None
         layer, looped = self.network_.body.layers["conv1"], self.graph_.with_loops()
         A = to_numpy(layer.constraint.forward(layer.params["A_hat"])[0])
         return [looped.matrix(column.copy()) for column in A.T]
 
-
-def _heavier(plan: Plan, kept: float) -> float:
-    """The chance of dropping. With `smooth`, only this part of the usual share is kept."""
-    return 1 - kept * (1 - plan.dropout) if plan.smooth and plan.dropout else plan.dropout
+    def _heavier(self, kept: float) -> float:
+        """The chance of dropping. With `smooth`, only this part of the usual share is kept."""
+        dropout = self.settings_.dropout
+        return 1 - kept * (1 - dropout) if self.smooth_ and dropout else dropout

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -14,17 +13,19 @@ from minigcn.arrays import to_device, to_numpy
 from minigcn.errors import InputError
 from minigcn.graphs import AtRows, Graph, Pool, Skip, Stack
 from minigcn.layer import Layer
-from minigcn.models.edges.base import EdgeEstimator, Plan
+from minigcn.models.builder import Builder
+from minigcn.models.edges.base import EdgeEstimator
 from minigcn.models.edges.features import Features, moved
 from minigcn.models.edges.labels import labels_at, one_hot, warn_if_unlearned
-from minigcn.models.edges.layers import NewLayers
+from minigcn.models.edges.layers import convolution, linear, node_norm
+from minigcn.models.estimator import whole_or_nothing
+from minigcn.settings import choice, number, usual
 from minigcn.softmax import softmax
 from minigcn.training import fit
 
 EPOCHS, FEWEST_STEPS = 60, 300
 
 
-@dataclass(eq=False, repr=False)
 class GraphClassifier(EdgeEstimator):
     """Classifies whole graphs, which may differ in size.
 
@@ -33,23 +34,7 @@ class GraphClassifier(EdgeEstimator):
 
     Parameters
     ----------
-    conv : {"gin", "gcn", "sage", "gat", "none"}, default "gin"
-        "none" is the control that ignores the edges.
-    hidden : int, default 32
-    layers : int, default 5
-        The number of convolutions.
-    pool : {"sum", "mean"}, default "sum"
-    dropout : float, default 0.3
-        Before the last layer.
-    epochs : int, optional
-        By default 60, or as many as give a small set 300 steps.
-    batch_size : int, default 64
-    rate : float, default 0.005
-        AdamW's first learning rate, which falls to 0 along a cosine.
-    weight_decay : float, default 0.1
-    seed : int, default 0
-    device : {"cpu", "cuda"}, default "cpu"
-    progress : bool, default False
+    {parameters}
 
     Attributes
     ----------
@@ -66,20 +51,18 @@ class GraphClassifier(EdgeEstimator):
     ['path']
     """
 
-    conv: str = "gin"
-    _: KW_ONLY
-    hidden: int = 32
-    layers: int = 5
-    pool: str = "sum"
-    dropout: float = 0.3
-    epochs: int | None = None
-    batch_size: int = 64
-    rate: float = 0.005
-    weight_decay: float = 0.1
-    seed: int = 0
-    device: str = "cpu"
-    progress: bool = False
+    _task = "classifier"
+    conv: str = choice("gin", "gcn", "sage", "gat", "none", doc='"none" ignores the edges.')
+    hidden: int = number(32, 1, 4096, "The width of the layers.")
+    layers: int = number(5, 1, 64, "The number of convolutions.")
+    pool: str = choice("sum", "mean", doc="How a graph's nodes are put together.")
+    dropout: float = usual("dropout", 0.3, "The share of features dropped before the last layer.")
+    epochs: int | None = usual("epochs", None, "60, or as many as give a small set 300 steps.")
+    batch_size: int = number(64, 2, doc="The most graphs in one step.")
+    rate: float = usual("rate", 0.005, "AdamW's first rate, which falls to 0 along a cosine.")
+    weight_decay: float = usual("weight_decay", 0.1)
 
+    @whole_or_nothing
     def fit(self, graphs: Sequence[Graph], y: Any) -> GraphClassifier:
         """Train from scratch on a list of graphs, with one label each in y."""
         graphs = given = _as_graphs(graphs)
@@ -87,9 +70,10 @@ class GraphClassifier(EdgeEstimator):
         features = Features.of(Graph.batch(graphs), "dense" if self.conv == "none" else "degree")
         labels = labels_at(y, len(graphs), np.arange(len(graphs)), "graph")
         classes, T = one_hot(labels, features.scale.dtype)
-        plan, graphs = self._plan(outputs=len(classes)), [features(graph) for graph in graphs]
-        network = self._build(plan, features, None, NewLayers(plan.seed, T.dtype, device))
-        steps = min(math.ceil(len(graphs) / plan.batch_size), len(graphs) // 2)
+        settings, graphs = self.settings_, [features(graph) for graph in graphs]
+        self.features_, self.classes_ = features, classes
+        self.network_ = network = self._build(self._builder(device), None)
+        steps = min(math.ceil(len(graphs) / settings.batch_size), len(graphs) // 2)
 
         def batches(epoch: int, rng: np.random.Generator) -> Iterator[tuple]:
             for part in np.array_split(rng.permutation(len(graphs)), steps):
@@ -100,31 +84,28 @@ class GraphClassifier(EdgeEstimator):
             network,
             batches,
             nn.SoftmaxCrossEntropy,
-            epochs=max(EPOCHS, FEWEST_STEPS // steps) if self.epochs is None else self.epochs,
+            epochs=settings.epochs or max(EPOCHS, FEWEST_STEPS // steps),
             optimiser="adamw",
             schedule="cosine",
-            **{name: getattr(self, name) for name in ("rate", "weight_decay", "seed", "progress")},
+            **{
+                name: getattr(settings, name)
+                for name in ("rate", "weight_decay", "seed", "progress")
+            },
         )
-        self._keep(plan, features, network, None)
-        self.classes_ = classes
         warn_if_unlearned(self.predict(given), labels)
         return self
 
-    def _build(self, plan: Plan, features: Features, graph: Any, new: NewLayers) -> Layer:
-        if plan.conv == "learned":
-            raise InputError(
-                "conv='learned' learns numbers for the edges of one graph, so it has none for a "
-                "new graph. Use it with NodeClassifier, or choose 'gat', which computes its own"
-            )
-        C, blocks = plan.hidden, dict[str, Layer]()
-        for i, s in enumerate([len(features.scale), *[C] * (plan.layers - 1)], 1):
-            conv = new.convolution(plan.conv, s, C, C, norm=True)
+    def _build(self, make: Builder, graph: Any) -> Layer:
+        settings, features = self.settings_, self.features_
+        C, blocks = settings.hidden, dict[str, Layer]()
+        for i, s in enumerate([len(features.scale), *[C] * (settings.layers - 1)], 1):
+            conv = convolution(make, settings.conv, s, C, C, norm=True)
             block = Stack if i == 1 else Skip
-            blocks[f"block{i}"] = block(conv=conv, norm=new.norm(C), relu=nn.ReLU())
-        blocks |= {"pool": Pool(plan.pool == "mean"), "norm": new.norm(C)}
-        embed = Stack(**blocks, dense=new.linear(C, C), relu=nn.ReLU())
-        readout = new.linear(C, plan.outputs)
-        return AtRows(Stack(embed=embed, dropout=nn.Dropout(plan.dropout), readout=readout))
+            blocks[f"block{i}"] = block(conv=conv, norm=node_norm(make, C), relu=nn.ReLU())
+        blocks |= {"pool": Pool(settings.pool == "mean"), "norm": node_norm(make, C)}
+        embed = Stack(**blocks, dense=linear(make, C, C), relu=nn.ReLU())
+        readout = linear(make, C, len(self.classes_))
+        return AtRows(Stack(embed=embed, dropout=nn.Dropout(settings.dropout), readout=readout))
 
     def predict_proba(self, graphs: Sequence[Graph]) -> np.ndarray:
         """(graphs, classes), in the order of `classes_`."""
@@ -144,18 +125,12 @@ class GraphClassifier(EdgeEstimator):
     def transform(self, graphs: Sequence[Graph]) -> np.ndarray:
         """(graphs, hidden): the embedding of each graph, which is what the last layer reads."""
         self._require_fitted()
-        return self._through(self.network_.body.layers["embed"], graphs)
+        return self._as_output(self._through(self.network_.body.layers["embed"], graphs))
 
     def _through(self, layer: Layer, graphs: Sequence[Graph]) -> np.ndarray:
-        graphs, size = _as_graphs(graphs), self.plan_.batch_size
+        graphs, size = _as_graphs(graphs), self.settings_.batch_size
         batches = (Graph.batch(graphs[i : i + size]) for i in range(0, len(graphs), size))
         return np.concatenate([to_numpy(layer.forward(self._prepared(b))[0]) for b in batches])
-
-    def __sklearn_tags__(self) -> Any:
-        """Tells scikit-learn that this is a classifier, so that it stratifies its folds."""
-        from sklearn.utils import ClassifierTags, Tags, TargetTags
-
-        return Tags("classifier", TargetTags(True), classifier_tags=ClassifierTags())
 
 
 def _as_graphs(graphs: Any) -> list[Graph]:

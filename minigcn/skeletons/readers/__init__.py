@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from minigcn.aliases import moved_from
 from minigcn.errors import brief, some
 from minigcn.skeletons import checks
 from minigcn.skeletons.clips import Clip, Dataset
@@ -19,8 +18,6 @@ from minigcn.skeletons.readers.joints import match_joints, merge
 from minigcn.skeletons.readers.sbu import recognise
 from minigcn.tables.limits import check_size
 from minigcn.tables.opening import reading
-
-__getattr__ = moved_from(__name__)
 
 __all__ = ["from_arrays", "match_joints", "read_dataset"]
 
