@@ -1,4 +1,4 @@
-"""Tables for docs/connect.md and graphs.md: `GraphLearner` beside the plain statistical methods.
+"""Tables for docs/tables.md and results.md: `GraphLearner` beside the plain statistical methods.
 
     python benchmarks/connect.py bones DATA BONES [DATA BONES ...]    true bones among the links
     python benchmarks/connect.py few TRAIN TEST [TRAIN TEST ...]      the error from 20 samples

@@ -4,7 +4,7 @@ python benchmarks/graph_results.py {nodes,learned,links,molecules} [--data FOLDE
                                    [--only ROW ...] [--validation] [--set NAME=VALUE ...] [--json]
 
 With --validation no test label is read, and the scores are those of validation data. Use that
-with --set to compare settings. docs/edges.md has the results.
+with --set to compare settings. docs/nodes_and_links.md has the results.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Can a learned graph be read? The figures of docs/graphs.md.
+"""Can a learned graph be read? The figures of docs/results.md.
 
 python benchmarks/readability.py                    planted links, on synthetic data
 python benchmarks/readability.py TRAIN TEST         whether `explain` agrees between seeds

@@ -5,7 +5,7 @@ python docs/build.py --out DIR --live   adds Python to the site, so that code ru
 
 It needs `pip install ".[docs]"`. It runs no tutorial: their output comes from tutorials/pages/.
 It exits with 1 if a link is broken, or if a page would load anything from another host.
-docs/website.md says more.
+docs/development.md says more.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""A trained model of any kind as one .npz file, with no pickle. docs/models.md has the format."""
+"""A trained model of any kind as one .npz file, with no pickle. docs/actions.md has the format."""
 
 import json
 import operator

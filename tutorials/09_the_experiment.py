@@ -304,7 +304,7 @@ assert np.isclose((grads["conv1.A_hat"] * D).sum(), (up - down) / (2 * h), rtol=
 # minigcn compare YOUR_DATA --recipe pooled
 # ```
 #
-# The manual has [its answers on real data sets](../docs/graphs.md), and [the paper's own
+# The manual has [its answers on real data sets](../docs/results.md), and [the paper's own
 # ablation](../docs/results.md), which also varies the constraint and $K$.
 #
 # ## What to take away

@@ -90,7 +90,7 @@ for line in lines[:5]:
 # %% [markdown]
 # ## Read it, and look at it
 #
-# `read_dataset` recognises the format by itself. [The manual](../docs/data.md) lists the others
+# `read_dataset` recognises the format by itself. [The manual](../docs/recordings.md) lists the others
 # that it knows, and `minigcn.from_arrays` takes whatever is left. We add one thing that the file
 # cannot say: below which confidence a point should count as lost.
 #
@@ -249,7 +249,7 @@ print(textwrap.fill(str(caught[0].message), 90))
 
 # %% [markdown]
 # Take such a warning seriously, even when the timeline looks plausible. The manual lists
-# [everything that is checked](../docs/warnings.md).
+# [everything that is checked](../docs/recordings.md).
 #
 # ## Save it, and use it
 #
@@ -276,7 +276,7 @@ assert len(rows) == 1 + len(spans)
 
 # %% [markdown]
 # Training can be done from a shell too, with `minigcn train TABLE --window 21`, if the table has a
-# `label` column. The manual's page on [long recordings](../docs/long_recordings.md) shows that, and
+# `label` column. The manual's page on [long recordings](../docs/actions.md) shows that, and
 # gives results on real ones.
 #
 # With a live camera there is no file. A `Segmenter` takes the frames as they arrive, and returns

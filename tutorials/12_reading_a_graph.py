@@ -244,7 +244,7 @@ for label, ranked in explanation.links.items():
 # - Trust a heatmap if the model beats its controls, the pattern returns with a new seed, it
 #   vanishes with shuffled labels, and removing a link hurts.
 #
-# The manual applies these checks to [real recordings](../docs/graphs.md).
+# The manual applies these checks to [real recordings](../docs/results.md).
 #
 # Try the [exercises](exercises/exercise_12_reading_a_graph.py), then go on to [13. Message
 # passing](13_message_passing.py).

@@ -263,7 +263,7 @@ assert model.score(test) > 0.5
 
 # %% [markdown]
 # That shows only that the parts train together. The manual has [the full-sized model on real
-# recordings](../docs/deep.md), beside its controls.
+# recordings](../docs/results.md), beside its controls.
 #
 # ## Beside ST-GCN and 2s-AGCN
 #

@@ -422,7 +422,7 @@ assert (abs(strongest - np.arange(16)) == 1).all() and chosen == "none"
 # of other joints can reach that far. So it pays while the samples are few, and costs once they are
 # many.
 #
-# [Does a learned graph help?](../docs/graphs.md) has these experiments with more teachers, more
+# [Does a learned graph help?](../docs/results.md) has these experiments with more teachers, more
 # seeds and more sets, and asks the same of classification.
 #
 # ## What to take away

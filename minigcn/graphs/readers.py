@@ -1,4 +1,4 @@
-"""Reading graphs from files. docs/edges.md describes each format."""
+"""Reading graphs from files. docs/nodes_and_links.md describes each format."""
 
 import warnings
 import zipfile

@@ -148,7 +148,7 @@ RECIPES = {
         mirrored=0.1,
     ),
 }
-# For long recordings, in which rest fills most frames. docs/long_recordings.md has its results.
+# For long recordings, in which rest fills most frames. docs/actions.md has its results.
 RECIPES["window"] = replace(
     RECIPES["deep"],
     epochs=12,

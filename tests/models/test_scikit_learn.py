@@ -42,7 +42,7 @@ def test_a_grid_search_reaches_every_setting_and_its_winner_saves(blobs, tmp_pat
     np.testing.assert_array_equal(predicted, search.predict(blobs[0]), strict=True)
 
 
-# docs/estimators.md explains each of these.
+# docs/arrays.md explains each of these.
 CANNOT_APPLY = {
     "check_no_attributes_set_in_init",
     "check_do_not_raise_errors_in_init_or_set_params",

@@ -30,7 +30,7 @@ class GraphLearner(Estimator):
 
     X is a table (samples, nodes), or (samples, nodes, features) for such things as the positions
     of joints, where one A serves all the features. NaN is a gap. There may be up to 600 nodes.
-    `minigcn connect` also says which links can be trusted: see docs/connect.md.
+    `minigcn connect` also says which links can be trusted: see docs/tables.md.
 
     Parameters
     ----------

@@ -1,4 +1,4 @@
-"""Doubts about data that can be used, but may give a wrong answer. docs/warnings.md has each.
+"""Doubts about data that can be used, but may give a wrong answer. docs/recordings.md has each.
 
 A check yields its message if it finds something: the cause, the clips, and what to do.
 """

@@ -1,4 +1,4 @@
-"""Reading recordings from files, folders and arrays. docs/data.md describes each format."""
+"""Reading recordings from files, folders and arrays. docs/recordings.md describes each format."""
 
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -25,7 +25,7 @@ __all__ = ["from_arrays", "match_joints", "read_dataset"]
 def read_dataset(
     path: str | Path, *more_paths: str | Path, bones: str | Path | None = None, **conventions: Any
 ) -> Dataset:
-    """Read files or folders of recordings. docs/data.md describes the formats.
+    """Read files or folders of recordings. docs/recordings.md describes the formats.
 
     Several paths are merged by joint name, and missing joints are filled in. What was filled in
     or left out is in the result's `notes`. Whatever cannot be read raises `InputError`.
