@@ -125,7 +125,7 @@ def test_links_lead_somewhere_and_images_are_small(page):
 
 def test_the_index_lists_every_tutorial_and_each_leads_to_the_next(build):
     titles = build.reading_order()
-    assert NAMES and sorted(f"{name}.py" for name in titles) == NAMES
+    assert NAMES and [f"{name}.py" for name in titles] == NAMES
     for before, after in itertools.pairwise(titles):
         ending = build.cells(COURSE / f"{before}.py")[-1].source
         assert re.search(rf"go\s+on\s+to\s+\[[^]]+\]\({after}\.py\)", ending), before
@@ -134,7 +134,7 @@ def test_the_index_lists_every_tutorial_and_each_leads_to_the_next(build):
 
 
 @pytest.mark.real_data
-@pytest.mark.parametrize("name", [name for name in NAMES if int(name[:2]) >= 17])
+@pytest.mark.parametrize("name", [name for name in NAMES if int(name[:2]) in (8, 18, 19, 20)])
 def test_the_closing_lines_run_on_the_real_set(name, build, recordings, tmp_path):
     prose = "\n".join(c.source for c in build.cells(COURSE / name) if c.cell_type == "markdown")
     (lines,) = re.findall(r"^```python\n(.*?)^```", prose, re.DOTALL | re.M)
@@ -206,6 +206,14 @@ def test_a_gradient_with_the_wrong_sign_is_told_so(name, checks):
             flipped = functools.wraps(f)(lambda *given, f=f: -f(*given))
             status, message = checks.verdict(name[:2], flipped)
             assert status == "wrong" and "sign" in message, f"{key}: {message}"
+
+
+def test_an_exercise_finds_its_own_check_under_any_number(checks):
+    sources = "".join(read(path) for path in EXERCISES.glob("checks/c*.py"))
+    names = re.findall(r"(?m)^def check_(\w+)", sources)
+    assert len(names) == len(set(names)) > 60
+    assert checks.find(17, "kept_epoch").__module__ == "checks.c08"  # as in a student's older copy
+    assert checks.verdict(1, print) == ("error", "the course has no exercise called print")
 
 
 def test_a_hint_with_symbols_is_printed_in_any_encoding(tmp_path):

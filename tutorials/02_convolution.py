@@ -258,7 +258,7 @@ print(f"{batch.shape} → {Y_batch.shape}")
 
 # %% [markdown]
 # You meet this layout only inside a network. The library's ready-made model, `GCNClassifier`, which
-# we use from tutorial 9 on, takes the usual `(samples, nodes, features)`, and transposes it for
+# we use from tutorial 10 on, takes the usual `(samples, nodes, features)`, and transposes it for
 # you.
 #
 # ## Check it

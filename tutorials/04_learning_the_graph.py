@@ -212,7 +212,7 @@ show(figure, "The AUC and the accuracy rise from chance to the top")
 #
 # It matters that each *node* has a label here, because that ties row $i$ of $A$ to node $i$. A clip
 # has only one label for all its nodes, and then the rows of $A$ can come out in any order. Tutorial
-# 12 explains why, and what to do about it.
+# 13 explains why, and what to do about it.
 #
 # ## Two troubles with a free matrix
 #

@@ -336,7 +336,7 @@ assert (gain > 0).all() and gain[-1] < gain[1] / 4
 # It is large where data are scarce, and fades as they grow. That is the mark of a *regulariser*,
 # which is anything that holds back overfitting by limiting what a model can learn. But we planted a
 # stochastic graph, so the constraint was true by design. Whether it helps to recognise actions is a
-# matter for experiment, and tutorial 9 shows how to run one.
+# matter for experiment, and tutorial 10 shows how to run one.
 #
 # ## What to take away
 #

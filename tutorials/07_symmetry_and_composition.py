@@ -339,9 +339,9 @@ assert np.allclose(dM, power_map.backward(G, power_map.forward(M[None])[1])[0])
 # - Jacobians multiply in forward order, each taken at its own input.
 # - A later step can undo an earlier one. `sym+orth` and `orth+stc` keep both properties, and the
 #   second is computed in logarithms.
-# - Neither order of `sym` and `stc` keeps both. Tutorial 10 finds a way.
+# - Neither order of `sym` and `stc` keeps both. Tutorial 11 finds a way.
 #
 # Try the [exercises](exercises/exercise_07_symmetry_and_composition.py), then go on to
-# [17. When a constraint pays](17_when_a_constraint_pays.py), which asks what the constraints are
+# [8. When a constraint pays](08_when_a_constraint_pays.py), which asks what the constraints are
 # good for. You are also ready for [the assignment](assignment/README.md), in which you write the
 # whole model yourself.

@@ -4,7 +4,7 @@
 # Suppose that you have a list of who cites whom, or who pays whom, and labels for a few of the
 # nodes. A real graph of that kind may have a million nodes, and its $n \times n$ matrix would have
 # a million million entries, nearly all of them zero. This tutorial goes from the list to a label
-# for every node, and never builds that matrix. It needs tutorials 13 and 15.
+# for every node, and never builds that matrix. It needs tutorials 14 and 16.
 #
 # **You will learn**
 #
@@ -81,7 +81,7 @@ assert small.names == [2, 0, 1]
 # %% [markdown]
 # ## Gather and sum
 #
-# Tutorial 13 passed messages in two moves. To *gather* is to copy a node's row for each message
+# Tutorial 14 passed messages in two moves. To *gather* is to copy a node's row for each message
 # that it sends. To *sum by segment* is to add up the messages that have the same receiver, and
 # those messages are that receiver's *segment*. With $s_e$ and $r_e$ for the sender and the receiver
 # of message $e$,
@@ -135,7 +135,7 @@ assert np.allclose(A.T @ dY, dX)
 #
 # ## GraphSAGE
 #
-# The GCN of tutorial 13 treats a node as one more of its own neighbours, and mixes them all
+# The GCN of tutorial 14 treats a node as one more of its own neighbours, and mixes them all
 # together. *GraphSAGE* (Hamilton, Ying and Leskovec, 2017) keeps the two apart. It has one matrix
 # of filters for the node itself, and another for the mean of its $d_i$ neighbours:
 #
@@ -143,7 +143,7 @@ assert np.allclose(A.T @ dY, dX)
 # N_i = \frac{1}{d_i} \sum_{e : \, r_e = i} X_{s_e} , \qquad Y = X W_\text{self} + N W .
 # $$
 #
-# That is the self term of tutorial 12. For the backward pass, the rule for a product gives
+# That is the self term of tutorial 13. For the backward pass, the rule for a product gives
 # $dW_\text{self} = X^\top dY$, $dW = N^\top dY$ and $dN = dY \, W^\top$. We divide $dN$ by the
 # *receivers'* degrees, just as the forward pass did, and send it back along the edges. $X$ was used
 # twice, so it also gets $dY \, W_\text{self}^\top$.
@@ -208,7 +208,7 @@ assert np.allclose(Sage(W_self, W).forward(tiny)[0], library.forward(tiny)[0])
 #
 # 1. Message $e$ gets its receiver's gradient, $dY_{r_e}$. The message is a product, so its weight
 #    gets $dp_e = dY_{r_e} \cdot H_{s_e}$, and its sender's row of $H$ gets $p_e \, dY_{r_e}$.
-# 2. The softmax is that of tutorial 15, with a segment in place of a row:
+# 2. The softmax is that of tutorial 16, with a segment in place of a row:
 #    $du_e = p_e \, (dp_e - \sum_f p_f \, dp_f)$, where $f$ runs over the segment of $e$.
 # 3. The leaky ReLU gives $dz_e = c_e \, du_e$.
 # 4. The score gathered the number $t_j = H_j \cdot a_s$ from its sender, so $dt$ is the sum of $dz$
@@ -261,7 +261,7 @@ library = graphs.GATConv(W, a_s[None], a_r[None], np.zeros(3))  # one head, and 
 assert np.allclose(Gat(W, a_s, a_r).forward(tiny)[0], library.forward(tiny)[0])
 
 # %% [markdown]
-# This is weaker than the attention of tutorial 15. The receiver adds the same number to the scores
+# This is weaker than the attention of tutorial 16. The receiver adds the same number to the scores
 # of all its messages, and neither the leaky ReLU nor the softmax changes their order. So every
 # receiver ranks the senders in the same way. A GAT can learn which *kind of node* is worth
 # listening to, but not "listen to those who are like me". Here are its weights when all five nodes
@@ -344,7 +344,7 @@ def accuracy(body, graph):
 
 # %% [markdown]
 # Weight decay and early stopping are explained in [When a constraint
-# pays](17_when_a_constraint_pays.py#one-loop-for-every-task). The only new setting is `patience`,
+# pays](08_when_a_constraint_pays.py#one-loop-for-every-task). The only new setting is `patience`,
 # which ends a run after 15 epochs with no better validation loss. We try every layer on graphs of
 # five homophilies, with three graphs of each.
 

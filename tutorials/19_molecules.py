@@ -4,7 +4,7 @@
 # A molecule is a graph: its atoms are the nodes, and its bonds are the edges. To predict whether it
 # is toxic, a network must give one answer for the *whole graph*, and it must do so for graphs of
 # every size and shape. This tutorial builds such a network, and then finds out exactly which graphs
-# it can tell apart. It needs tutorials 13 and 18.
+# it can tell apart. It needs tutorials 14 and 18.
 #
 # **You will learn**
 #
@@ -358,7 +358,7 @@ assert np.mean(scores["GIN"]) > np.mean(scores["GraphSAGE"]) > np.mean(scores["n
 #
 # ## Two molecules that it cannot tell apart
 #
-# In the atlas, the test found fewer kinds than there are graphs. Tutorial 13's ring of six and its
+# In the atlas, the test found fewer kinds than there are graphs. Tutorial 14's ring of six and its
 # two triangles are one pair that it confuses. Here is another, from real chemistry. Decalin is two
 # rings of six carbons that share a bond. Bicyclopentyl is two rings of five, joined by a bond.
 
@@ -399,7 +399,7 @@ assert plain > np.log(2) - 1e-6 and told < 0.01
 #
 # ## On real molecules
 #
-# `GraphClassifier` stacks five GIN layers, with the batch norm and residual paths of tutorial 16,
+# `GraphClassifier` stacks five GIN layers, with the batch norm and residual paths of tutorial 17,
 # and pools by the sum. *NCI1* is a set of 4,110 real molecules, each labelled by whether it slowed
 # the growth of cancer cells in a laboratory screen. Once you have [its folder](../data/README.md),
 # run these lines in a new cell. They test on a random fifth of the molecules.

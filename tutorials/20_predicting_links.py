@@ -4,7 +4,7 @@
 # Which two people will become friends? Which paper should this one have cited? In *link prediction*
 # we are given most of a graph's edges, and must find the rest. The edges are now both the network's
 # input and its answers, and that makes it unusually easy to cheat by accident. This tutorial builds
-# a link predictor, and then makes that mistake on purpose. It needs tutorials 13 and 18.
+# a link predictor, and then makes that mistake on purpose. It needs tutorials 14 and 18.
 #
 # **You will learn**
 #

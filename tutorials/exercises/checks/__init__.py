@@ -5,6 +5,7 @@ A check that keeps to NumPy and minigcn also runs in the website's pages, which 
 """
 
 import importlib
+import pkgutil
 import sys
 import textwrap
 import traceback
@@ -29,11 +30,17 @@ def report(name, status, hint):
 
 def verdict(number, f):
     """One of "ok", "to do", "wrong" and "error", and what to tell the learner."""
-    checks = importlib.import_module(f"checks.c{int(number):02}")
-    test = getattr(checks, f"check_{f.__name__}", None)
-    if test is None:
-        return "error", f"tutorial {int(number)} has no exercise of this name"
-    return attempt(test, f)
+    if test := find(number, f.__name__):
+        return attempt(test, f)
+    return "error", f"the course has no exercise called {f.__name__}"
+
+
+def find(number, name):
+    """The check of an exercise. No two share a name, so `number` only says where to look first."""
+    modules = [module.name for module in pkgutil.iter_modules(__path__)]
+    for module in sorted(modules, key=lambda module: module != f"c{int(number):02}"):
+        if test := getattr(importlib.import_module(f"checks.{module}"), f"check_{name}", None):
+            return test
 
 
 def attempt(test, f, seeds=SEEDS):

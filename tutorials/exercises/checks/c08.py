@@ -1,77 +1,63 @@
-"""Checks for the exercises on property tests. The planted bugs are here: try before you look."""
+"""Checks for the exercises on when a constraint pays."""
 
 import numpy as np
 
-from minigcn import make_constraint
+from checks import array, close, compare, numerical_gradient
 
 
-def _says(answer):
-    assert isinstance(answer, bool | np.bool_), f"return True or False, not {type(answer).__name__}"
-    return bool(answer)
-
-
-def _constraint(name, gamma=1.0):
-    return lambda A_hat: make_constraint(name, gamma).forward(A_hat)[0]
-
-
-def check_is_stochastic(f, rng):
-    A = _constraint("stc")(rng.normal(size=(3, 7, 7)))
-    assert not _says(f(A.mT.copy())), "you accepted a stack whose rows sum to 1, not its columns"
-    assert _says(f(A.copy())), "you refused a stochastic stack: rounding keeps sums from exactly 1"
-    assert _says(f(np.eye(3)[None])), "you refused the identity: a probability may be 0 or 1"
-    negative = np.array([[[0.8, 0.5, 0], [0.4, 0.5, 0], [-0.2, 0, 1]]])
-    assert not _says(f(negative)), "its columns sum to 1, but you accepted a negative entry"
-    for factor in (0.999, 1.001):
-        off = A.copy()
-        off[-1, :, -1] *= factor
-        assert not _says(f(off)), f"you accepted a last column that sums to {factor}"
-    assert not _says(f(np.full((1, 2, 2), np.nan))), "you accepted NaN: all its comparisons fail"
-
-
-def check_ignores_numbering(f, rng):
-    for name in ("sym", "stc", "orth"):
-        assert _says(f(_constraint(name))), (
-            f"you accused {name}, which is innocent. Permute both rows and columns, of both the "
-            "input and the output, and allow for rounding"
-        )
-    stc = _constraint("stc")
-
-    def skips_a_column(A_hat):
-        return np.concatenate([stc(A_hat)[..., :-1], A_hat[..., -1:]], axis=2)
-
-    def mirrors(A_hat):
-        return np.triu(A_hat) + np.triu(A_hat, 1).mT
-
-    def slips_when_large(A_hat):
-        return skips_a_column(A_hat) if A_hat.shape[1] > 6 else stc(A_hat)
-
-    for bug, hint in [
-        (skips_a_column, "one that leaves the last column alone: does your order move every node?"),
-        (mirrors, "one that copies the upper triangle down: is your input symmetric?"),
-        (slips_when_large, "one that is right up to six nodes: try every size"),
-    ]:
-        assert not _says(f(bug)), f"you cleared {hint}"
-
-
-def check_backward_is_right(f, rng):
-    def forward(A_hat, gamma):
-        return _constraint("orth", gamma)(A_hat)
-
-    def right(G, A_hat, gamma):
-        orth = make_constraint("orth", gamma)
-        return orth.backward(G, orth.forward(A_hat)[1])[0]
-
-    assert _says(f(forward, right)), (
-        "you accused the true gradient. Use a central difference with a step near 1e-6, and an "
-        "absolute tolerance as well as a relative one"
+def check_gappy_error_gradient(f, rng):
+    Y, T = rng.normal(size=(2, 4, 3, 5))
+    gap = rng.random(T.shape) < 0.3
+    T[gap] = np.nan
+    expected = numerical_gradient(lambda Y: np.nanmean((Y - T) ** 2), Y)
+    got = f(Y.copy(), T.copy())
+    assert got is None or not np.isnan(got).any(), (
+        "a gap's NaN has reached dY, where it should be 0: see `np.where`"
     )
-    bugs = {
-        "returns zeros: is your G constant?": lambda G, x, g: 0 * G,
-        "forgets the factor γ: is your γ always 1?": lambda G, x, g: right(G, x, g) / g,
-        "transposes G: is yours symmetric, or n always 1?": lambda G, x, g: right(G.mT, x, g),
-        "ignores Â: is yours all zeros?": lambda G, x, g: right(G, 0 * x, g),
-        "is right only for K = 2: vary K": lambda G, x, g: right(G, x, g) * 2 / len(G),
-        "is 0.1% too large: tighten your tolerance": lambda G, x, g: 1.001 * right(G, x, g),
+    mistakes = {
+        "the mean is over the known targets, and not over all": expected * np.mean(~gap),
+        "a gap is not a target of 0: its gradient is 0": expected + 2 * gap * Y / np.sum(~gap),
+        "the derivative of a square has a factor of 2": expected / 2,
     }
-    for hint, bug in bugs.items():
-        assert not _says(f(forward, bug)), f"you cleared a suspect that {hint}"
+    compare(got, expected, "finite differences disagree. Start from the tutorial's dY", mistakes)
+
+
+def check_kept_epoch(f, rng):
+    cases = [  # the losses, the patience, the answer, and a hint
+        ([5, 4, 3, 2], 2, 3, "while the loss keeps falling, the last epoch is the best"),
+        ([5, 3, 4, 6, 7], 2, 1, "return the epoch of the lowest loss, not the one that stops"),
+        ([5, 3, 4, 4, 1], 2, 1, "two epochs have failed, so the run stops before the last"),
+        ([5, 3, 4, 4, 1], 3, 4, "only two epochs have failed, so the run goes on"),
+        ([5, 6, 4, 6, 3, 6, 2], 2, 6, "a new lowest loss starts the count again"),
+        ([3, 9, 8, 7, 1], 3, 0, "compare with the lowest loss so far, not with the one before"),
+        ([5, 3, 3, 4], 3, 1, "a loss that only equals the lowest has failed to go below it"),
+    ]
+    for losses, patience, answer, hint in cases:
+        got = array(f(list(losses), patience), ())
+        assert got == answer, (
+            f"{losses} with patience {patience} keeps {answer}, not {got:g}: {hint}"
+        )
+
+
+def check_blended_filters(f, rng):
+    W, M = rng.normal(size=(3, 4, 2)), rng.normal(size=(3, 3)) + 2 * np.eye(3)
+    A, X = rng.normal(size=(3, 5, 5)), rng.normal(size=(5, 4))
+    V = array(f(W.copy(), M.copy()), W.shape)
+    if close((np.tensordot(M, A, 1) @ X @ V).sum(axis=0), (A @ X @ W).sum(axis=0)):
+        return
+    assert not close(np.tensordot(M, V, 1), W), "that is right only for a symmetric M: transpose it"
+    for blend in M, M.T:
+        assert not close(V, np.tensordot(blend, W, 1)), "that blends again: undo it with an inverse"
+    raise AssertionError("the outputs differ. Put in Bₖ, and collect the terms that hold each Aᵣ")
+
+
+def check_nearest_with_unit_columns(f, rng):
+    A = rng.normal(size=(5, 5))
+    B = array(f(A.copy()), A.shape)
+    if not close(B.sum(axis=0), np.ones(5)):
+        assert not close(B.sum(axis=1), np.ones(5)), "your rows sum to 1, but the columns should"
+        raise AssertionError(f"the columns should sum to 1, but the first has {B[:, 0].sum():.3g}")
+    assert not close(B, A / A.sum(axis=0)), "dividing by the sum changes A more than is needed"
+    assert close(np.ptp(B - A, axis=0), np.zeros(5)), (
+        "the columns sum to 1, but another B is nearer. Is 1² + 3² more or less than 2² + 2²?"
+    )

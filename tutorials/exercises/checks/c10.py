@@ -1,55 +1,44 @@
-"""Checks for the exercises on Sinkhorn's iteration."""
+"""Checks for the exercises on the experiment."""
 
 import numpy as np
 
 from checks import array, close, compare, numerical_gradient
-from minigcn.constraints import Sinkhorn
 
 
-def check_alternate(f, rng):
-    M = np.array([[[1.0, 3], [1, 1]], [[1, 1], [4, 1]]])
-    given = M.copy()
-    once = array(f(given, 1), M.shape)
-    assert np.array_equal(given, M), "you changed M itself: /= works in place"
-    assert close(once.sum(axis=1), np.ones((2, 2))), (
-        "a round ends with the columns, so they must sum to 1. They run down axis 1; use keepdims"
-    )
-    assert close(once[0], [[1 / 3, 3 / 5], [2 / 3, 2 / 5]]), "divide the rows by their sums first"
-    assert close(f(M.copy(), 50).sum(axis=2), np.ones((2, 2))), (
-        "after 50 rounds the rows should sum to 1 too: start each round from the last one's result"
-    )
-    M = rng.uniform(0.1, 3, size=(1, 3, 3))
-    hint = "two rounds should give what one round gives when it is applied twice"
-    compare(f(M.copy(), 2), f(f(M.copy(), 1), 1), hint)
-    assert close(np.sum(f(M.copy(), 1), axis=1), np.ones((1, 3))), "wrong for another size of M"
+def check_luck(f, rng):
+    def p(wins, losses, both=0, neither=0):
+        counts = [wins, losses, both, neither]
+        first, second = np.repeat([1, 0, 1, 0], counts), np.repeat([0, 1, 1, 0], counts)
+        return array(f(first.astype(bool), second.astype(bool)), ())
+
+    assert not close(p(5, 0), 1 / 32), "that is one direction only: 0 to 5 is as uneven as 5 to 0"
+    assert close(p(5, 0), 1 / 16), f"five wins and no losses should give 1/16, not {p(5, 0):.4f}"
+    assert close(p(5, 1), 14 / 64), "5 to 1 should give 14/64: count the more uneven splits too"
+    assert close(p(1, 5), 14 / 64), "exchanging the two methods must not change the answer"
+    assert close(p(5, 1, 50, 9), 14 / 64), "clips on which the methods agree must not count"
+    assert close(p(3, 3), 1) and close(p(0, 0, 4), 1), "an even split gives 1, and never more"
 
 
-def check_log_rescale(f, rng):
-    L = rng.normal(size=(2, 4, 4))
-    L = L + L.mT
-    got = array(f(L.copy()), L.shape)
-    assert close(got, got.mT), "the result must be symmetric: treat rᵢ and rⱼ alike"
-    expected = np.log(Sinkhorn(1).forward(L)[0])
-    mistakes = {"the log of a square root is half the log": 2 * expected - L}
-    compare(got, expected, "exp of your result is not rescale(exp(L))", mistakes)
-    large = f(3000 * L)
-    assert np.isfinite(large).all() and close(np.exp(large), Sinkhorn(1).forward(3000 * L)[0]), (
-        "right for small L, but not for large: take each row's own largest entry out of its sum"
-    )
+def check_max_backward(f, rng):
+    dP, H = rng.normal(size=3), rng.normal(size=(5, 3))
+    expected = numerical_gradient(lambda H: dP @ H.max(axis=0), H)
+    mistakes = {
+        "that is the backward pass of a mean: here only one node moves each output": dP / 5 + 0 * H,
+        "those are the right nodes, but the chain rule needs dP as well": expected != 0,
+        "each filter has a winner of its own: take the maximum down each column": (
+            (H.max(axis=1, keepdims=True) == H) * dP
+        ),
+    }
+    hint = "finite differences disagree. Try it by hand with two nodes and one filter"
+    compare(f(dP.copy(), H.copy()), expected, hint, mistakes)
 
 
-def check_limit_backward(f, rng):
-    A_hat, G = rng.normal(size=(2, 3, 3))
+def check_absorb(f, rng):
+    A, W, V = (rng.normal(size=shape) for shape in [(2, 5, 5), (2, 4, 3), (5, 3)])
 
-    def limit(x):
-        return Sinkhorn(60).forward(x[None])[0][0]
+    def linear_model(A):
+        return numerical_gradient(lambda X: (V * (A @ X @ W)).sum(), np.zeros((5, 4)))
 
-    A = limit(A_hat)
-    got = array(f(G.copy(), A.copy()), (3, 3))
-    assert close(got, got.T), "the gradient must be symmetric: finish by going back through sym"
-    mistakes = {"that holds u still, but u moves when S does": (G + G.T) * A / 2}
-    hint = (
-        "finite differences disagree. Work through the three steps again, keeping in mind that uᵢ "
-        "appears in both row i and column i"
-    )
-    compare(got, numerical_gradient(lambda x: (G * limit(x)).sum(), A_hat), hint, mistakes)
+    mistakes = {"right only for symmetric matrices: transpose each A": linear_model(A.mT)}
+    hint = "your U gives other scores. The score is linear in X, so U is its gradient, dX"
+    compare(f(A.copy(), W.copy(), V.copy()), linear_model(A), hint, mistakes)

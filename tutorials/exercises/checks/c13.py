@@ -1,46 +1,57 @@
-"""Checks for the exercises on message passing."""
+"""Checks for the exercises on reading a learned graph."""
 
 import numpy as np
 
-from checks import compare, log_softmax, numerical_gradient
+from checks import array, close, compare
 
 
-def _graph(rng, n=6):
-    """linked[i, j] if j sends to i. Every node both sends and receives."""
-    return (rng.random((n, n)) < 0.4) | np.roll(np.eye(n, dtype=bool), 1, axis=1)
-
-
-def check_largest_message(f, rng):
-    X, linked = rng.normal(size=(6, 3)) - 1, _graph(rng)
-
-    def largest(linked):
-        return np.array([X[row].max(axis=0) for row in linked])
-
+def check_together(f, rng):
+    A = rng.random((3, 4, 4))
+    rows, columns, total = A.reshape(-1, 4), A.mT.reshape(-1, 4), A.sum(axis=0)
     mistakes = {
-        "the messages travel the wrong way: exchange senders and receivers": largest(linked.T),
-        "features can be negative, so do not start from zeros": np.maximum(largest(linked), 0),
-        "a node hears itself only if it has an edge to itself": np.maximum(largest(linked), X),
-        "only each node's last message is kept: see `np.maximum.at`": [X[r][-1] for r in linked],
+        "that compares rows with rows, which a shuffle changes: compare columns": columns.T
+        @ columns,
+        "that adds the matrices first, which pairs joints from different slots": total.T @ total,
     }
-    hint = "row i should be the largest of X[senders[receivers == i]], feature by feature"
-    compare(f(X.copy(), *np.nonzero(linked)), largest(linked), hint, mistakes)
+    hint = "it differs from the definition. Find T for each matrix, and add them up"
+    compare(f(A.copy()), sum(np.outer(row, row) for row in rows), hint, mistakes)
 
 
-def check_edge_gradient(f, rng):
-    (dY, X), linked = rng.normal(size=(2, 6, 3)), _graph(rng)
-    dA = numerical_gradient(lambda A: (dY * (A @ X)).sum(), np.zeros((6, 6)))
-    mistakes = {"the two ends are exchanged: dY belongs to the receiver": dA.T[linked]}
-    hint = "finite differences disagree. This is tutorial 4's dA, at the edges alone"
-    compare(f(dY.copy(), X.copy(), *np.nonzero(linked)), dA[linked], hint, mistakes)
+def check_best_order(f, rng):
+    A, shuffle = rng.normal(size=(4, 3, 3)), [2, 0, 3, 1]
+    B = A[shuffle] + 0.05 * rng.normal(size=A.shape)
+    got = array(f(A, B), (4,)).tolist()
+    assert got != shuffle, "that order turns A into B: we want the one that turns B into A"
+    assert got == [1, 3, 0, 2], f"B is a shuffled A with a little noise, and {got} does not undo it"
+
+    A, B = np.reshape([1.0, 2.0], (2, 1, 1)), np.reshape([1.1, -5.0], (2, 1, 1))
+    assert array(f(A, B), (2,)).tolist() == [1, 0], (
+        "taking the nearest matrix for each in turn can miss the best total: try every order"
+    )
 
 
-def check_few_labels_gradient(f, rng):
-    S, known, labels = rng.normal(size=(7, 4)), rng.permutation(7)[:3], rng.integers(4, size=3)
-    expected = numerical_gradient(lambda S: -log_softmax(S, axis=1)[known, labels].mean(), S)
-    p, unknown = np.exp(log_softmax(S, axis=1)), ~np.isin(range(7), known)[:, None]
-    mistakes = {
-        "the mean is over the known nodes, and not over all of them": expected * 3 / 7,
-        "a node with no label is not in the loss, so its row is zero": expected + unknown * p / 3,
-    }
-    hint = "finite differences disagree. Each known node has tutorial 3's (p − t) / N"
-    compare(f(p.copy(), known, labels), expected, hint, mistakes)
+def check_importance(f, rng):
+    X = rng.normal(size=(200, 3, 2))
+    X[:, 1] += [5, 10]
+
+    def predict(X):  # reads joint 1 alone, and gives 2 only far from where that joint ever is
+        return np.where(abs(X[:, 1] - [5, 10]).max(axis=1) > 4.5, 2, X[:, 1, 0] > 4.5)
+
+    y, given = predict(X), X.copy()
+    y[:20] = 1 - y[:20]
+    got = array(f(predict, given, y), (3,))
+    assert np.array_equal(given, X), "you changed X itself: silence each joint in a fresh copy"
+    assert close(got[[0, 2]], [0, 0]), (
+        "the model ignores joints 0 and 2, so they should score 0. Start from its accuracy on X, "
+        "which is not 100%, and silence one joint at a time"
+    )
+    assert got[1] > 0, "silencing joint 1 loses accuracy, which should count as positive"
+    assert close(got[1], 0.9 - np.mean(y == 1)), (
+        "replace the joint by its own mean over the clips, feature by feature, and not by zero"
+    )
+
+    y = X[:, 2, 1] > 0
+    got = array(f(lambda X: X[:, 2, 1] > 0, X.copy(), y), (3,))
+    assert got[2] > 0 and not got[:2].any(), (
+        "right for one model, but not for one that reads joint 2"
+    )

@@ -1,45 +1,46 @@
-"""Checks for the exercises on frequencies and over-smoothing."""
+"""Checks for the exercises on message passing."""
 
 import numpy as np
 
-from checks import compare, random_graph
-from minigcn.nn import graphs
+from checks import compare, log_softmax, numerical_gradient
 
 
-def check_low_pass(f, rng):
-    # A matrix made from known waves, so that the answer needs no `eigh`.
-    waves, _ = np.linalg.qr(rng.normal(size=(6, 6)))
-    frequencies, amounts = np.linspace(0, 2, 6), rng.normal(size=6)
-    L, x = waves * frequencies @ waves.T, waves @ amounts
-    for cutoff, kept in ((0.5, 2), (1.3, 4)):
-        expected = waves[:, :kept] @ amounts[:kept]
-        mistakes = {"you kept the high frequencies, and removed the low ones": x - expected}
-        hint = "go to the frequencies with Uᵀ, set some to zero, and come back with U"
-        compare(f(L.copy(), x.copy(), cutoff), expected, hint, mistakes)
+def _graph(rng, n=6):
+    """linked[i, j] if j sends to i. Every node both sends and receives."""
+    return (rng.random((n, n)) < 0.4) | np.roll(np.eye(n, dtype=bool), 1, axis=1)
 
 
-def check_chebyshev_filter(f, rng):
-    for K in (2, 3, 6):
-        T, x, theta = graphs.chebyshev(random_graph(rng, 7), K), rng.normal(size=7), rng.random(K)
-        powers = np.array([np.linalg.matrix_power(T[1], k) for k in range(K)])
-        mistakes = {"those are plain powers of L̃: use Chebyshev's rule": theta @ (powers @ x)}
-        hint = f"wrong with {K} coefficients. The terms are x, L̃ x, 2 L̃ (L̃ x) − x, and so on"
-        compare(f(T[1].dot, x.copy(), theta.copy()), theta @ (T @ x), hint, mistakes)
+def check_largest_message(f, rng):
+    X, linked = rng.normal(size=(6, 3)) - 1, _graph(rng)
 
-
-def check_settled(f, rng):
-    links = random_graph(rng, 6) + np.eye(6)
-    R, x0, alpha = links / links.sum(axis=1)[:, None], rng.normal(size=6), rng.uniform(0.1, 0.4)
-
-    def iterate(alpha):
-        x = x0
-        for _ in range(400):
-            x = (1 - alpha) * R @ x + alpha * x0
-        return x
+    def largest(linked):
+        return np.array([X[row].max(axis=0) for row in linked])
 
     mistakes = {
-        "α and 1 − α are exchanged": iterate(1 - alpha),
-        "the right side of the system is α x₀, and not x₀": iterate(alpha) / alpha,
+        "the messages travel the wrong way: exchange senders and receivers": largest(linked.T),
+        "features can be negative, so do not start from zeros": np.maximum(largest(linked), 0),
+        "a node hears itself only if it has an edge to itself": np.maximum(largest(linked), X),
+        "only each node's last message is kept: see `np.maximum.at`": [X[r][-1] for r in linked],
     }
-    hint = "one more step would change your x. Collect the terms in x on one side"
-    compare(f(R.copy(), x0.copy(), alpha), iterate(alpha), hint, mistakes)
+    hint = "row i should be the largest of X[senders[receivers == i]], feature by feature"
+    compare(f(X.copy(), *np.nonzero(linked)), largest(linked), hint, mistakes)
+
+
+def check_edge_gradient(f, rng):
+    (dY, X), linked = rng.normal(size=(2, 6, 3)), _graph(rng)
+    dA = numerical_gradient(lambda A: (dY * (A @ X)).sum(), np.zeros((6, 6)))
+    mistakes = {"the two ends are exchanged: dY belongs to the receiver": dA.T[linked]}
+    hint = "finite differences disagree. This is tutorial 4's dA, at the edges alone"
+    compare(f(dY.copy(), X.copy(), *np.nonzero(linked)), dA[linked], hint, mistakes)
+
+
+def check_few_labels_gradient(f, rng):
+    S, known, labels = rng.normal(size=(7, 4)), rng.permutation(7)[:3], rng.integers(4, size=3)
+    expected = numerical_gradient(lambda S: -log_softmax(S, axis=1)[known, labels].mean(), S)
+    p, unknown = np.exp(log_softmax(S, axis=1)), ~np.isin(range(7), known)[:, None]
+    mistakes = {
+        "the mean is over the known nodes, and not over all of them": expected * 3 / 7,
+        "a node with no label is not in the loss, so its row is zero": expected + unknown * p / 3,
+    }
+    hint = "finite differences disagree. Each known node has tutorial 3's (p − t) / N"
+    compare(f(p.copy(), known, labels), expected, hint, mistakes)

@@ -1,51 +1,45 @@
-"""Checks for the exercises on attention."""
+"""Checks for the exercises on frequencies and over-smoothing."""
 
 import numpy as np
 
-from checks import close, compare, numerical_gradient, random_graph, softmax
+from checks import compare, random_graph
+from minigcn.nn import graphs
 
 
-def check_neighbour_softmax(f, rng):
-    A_hat, linked = rng.normal(size=(6, 6)), random_graph(rng, 6) > 0
+def check_low_pass(f, rng):
+    # A matrix made from known waves, so that the answer needs no `eigh`.
+    waves, _ = np.linalg.qr(rng.normal(size=(6, 6)))
+    frequencies, amounts = np.linspace(0, 2, 6), rng.normal(size=6)
+    L, x = waves * frequencies @ waves.T, waves @ amounts
+    for cutoff, kept in ((0.5, 2), (1.3, 4)):
+        expected = waves[:, :kept] @ amounts[:kept]
+        mistakes = {"you kept the high frequencies, and removed the low ones": x - expected}
+        hint = "go to the frequencies with Uᵀ, set some to zero, and come back with U"
+        compare(f(L.copy(), x.copy(), cutoff), expected, hint, mistakes)
 
-    def by_rows(A_hat):
-        A = np.zeros((6, 6))
-        for i, row in enumerate(linked):
-            A[i, row] = softmax(A_hat[i, row])
-        return A
+
+def check_chebyshev_filter(f, rng):
+    for K in (2, 3, 6):
+        T, x, theta = graphs.chebyshev(random_graph(rng, 7), K), rng.normal(size=7), rng.random(K)
+        powers = np.array([np.linalg.matrix_power(T[1], k) for k in range(K)])
+        mistakes = {"those are plain powers of L̃: use Chebyshev's rule": theta @ (powers @ x)}
+        hint = f"wrong with {K} coefficients. The terms are x, L̃ x, 2 L̃ (L̃ x) − x, and so on"
+        compare(f(T[1].dot, x.copy(), theta.copy()), theta @ (T @ x), hint, mistakes)
+
+
+def check_settled(f, rng):
+    links = random_graph(rng, 6) + np.eye(6)
+    R, x0, alpha = links / links.sum(axis=1)[:, None], rng.normal(size=6), rng.uniform(0.1, 0.4)
+
+    def iterate(alpha):
+        x = x0
+        for _ in range(400):
+            x = (1 - alpha) * R @ x + alpha * x0
+        return x
 
     mistakes = {
-        "masking after the softmax leaves rows short of 1": softmax(A_hat, axis=1) * linked,
-        "a score of 0 still gets weight, since exp 0 = 1": softmax(A_hat * linked, axis=1),
-        "your columns sum to 1, but a node's weights are in its row": by_rows(A_hat.T).T,
+        "α and 1 − α are exchanged": iterate(1 - alpha),
+        "the right side of the system is α x₀, and not x₀": iterate(alpha) / alpha,
     }
-    hint = "each row should be a softmax over its linked entries, with zeros elsewhere"
-    compare(f(A_hat.copy(), linked.copy()), by_rows(A_hat), hint, mistakes)
-    assert close(f(5000 * A_hat, linked.copy()), by_rows(5000 * A_hat)), (
-        "right for small scores, but not for large: subtract each row's largest *linked* score"
-    )
-
-
-def check_likeness_backward(f, rng):
-    G, Z = rng.normal(size=(5, 5)), rng.normal(size=(5, 3))
-    queries = numerical_gradient(lambda Q: (G * (Q @ Z.T)).sum(), Z)
-    keys = numerical_gradient(lambda K: (G * (Z @ K.T)).sum(), Z)
-    mistakes = {
-        "that is the queries' gradient: Z is used twice": queries,
-        "that is the keys' gradient: Z is used twice": keys,
-        "right only for a symmetric dÂ: the two uses have different gradients": 2 * queries,
-    }
-    hint = "finite differences disagree. Use the rule for a product on each factor"
-    compare(f(G.copy(), Z.copy()), queries + keys, hint, mistakes)
-
-
-def check_readout_gradient(f, rng):
-    dP, w, H = rng.normal(size=3), rng.normal(size=3), rng.normal(size=(5, 3))
-    a = softmax(H @ w)
-    expected = numerical_gradient(lambda w: softmax(H @ w) @ H @ dP, w)
-    mistakes = {
-        "that skips the softmax: go from da to dz first": H.T @ H @ dP,
-        "each score is in the softmax's denominator too": H.T @ (a * (H @ dP)),
-    }
-    hint = "finite differences disagree. Find da, then dz, and then dw"
-    compare(f(dP.copy(), H.copy(), a.copy()), expected, hint, mistakes)
+    hint = "one more step would change your x. Collect the terms in x on one side"
+    compare(f(R.copy(), x0.copy(), alpha), iterate(alpha), hint, mistakes)

@@ -1,41 +1,51 @@
-"""Checks for the exercises on time and depth."""
+"""Checks for the exercises on attention."""
 
 import numpy as np
 
-from checks import compare, numerical_gradient
+from checks import close, compare, numerical_gradient, random_graph, softmax
 
 
-def check_stride_backward(f, rng):
-    for T, stride in ((6, 2), (7, 3)):
-        dy, x = rng.normal(size=(3, 2)), np.zeros((T, 2))
-        expected = numerical_gradient(lambda x, dy=dy, step=stride: (dy * x[::step]).sum(), x)
-        repeated = np.repeat(dy, stride, axis=0)[:T]
-        mistakes = {"a frame that was dropped has no effect, so its gradient is zero": repeated}
-        hint = "finite differences disagree. Put each row of dy back where its frame came from"
-        compare(f(dy.copy(), T, stride), expected, hint, mistakes)
+def check_neighbour_softmax(f, rng):
+    A_hat, linked = rng.normal(size=(6, 6)), random_graph(rng, 6) > 0
 
+    def by_rows(A_hat):
+        A = np.zeros((6, 6))
+        for i, row in enumerate(linked):
+            A[i, row] = softmax(A_hat[i, row])
+        return A
 
-def check_causal_backward(f, rng):
-    for width in (3, 2):
-        dy, W = rng.normal(size=(6, 4)), rng.normal(size=(width, 2, 4))
-
-        def gradient(direction, dy=dy, W=W):
-            S = np.stack([np.eye(6, k=direction * k) for k in range(len(W))])
-            return numerical_gradient(lambda x: (dy * (S @ x @ W)).sum(), np.zeros((6, 2)))
-
-        mistakes = {"time runs the wrong way: frame t is read by later outputs": gradient(1)}
-        hint = "finite differences disagree. Frame t is read by y at t + k, through W[k]"
-        compare(f(dy.copy(), W.copy()), gradient(-1), hint, mistakes)
-
-
-def check_rms_backward(f, rng):
-    dy, x = rng.normal(size=(2, 6))
-    r = np.linalg.norm(x) / 6**0.5
-    expected = numerical_gradient(lambda x: dy @ x * 6**0.5 / np.linalg.norm(x), x)
     mistakes = {
-        "that is the direct route alone: x moves r too": dy / r,
-        "no mean is subtracted here, so the term for a shift is gone": expected - dy.mean() / r,
-        "the division by r is missing": expected * r,
+        "masking after the softmax leaves rows short of 1": softmax(A_hat, axis=1) * linked,
+        "a score of 0 still gets weight, since exp 0 = 1": softmax(A_hat * linked, axis=1),
+        "your columns sum to 1, but a node's weights are in its row": by_rows(A_hat.T).T,
     }
-    hint = "finite differences disagree. Find ∂r/∂xⱼ, and then use the quotient rule"
-    compare(f(dy.copy(), x.copy()), expected, hint, mistakes)
+    hint = "each row should be a softmax over its linked entries, with zeros elsewhere"
+    compare(f(A_hat.copy(), linked.copy()), by_rows(A_hat), hint, mistakes)
+    assert close(f(5000 * A_hat, linked.copy()), by_rows(5000 * A_hat)), (
+        "right for small scores, but not for large: subtract each row's largest *linked* score"
+    )
+
+
+def check_likeness_backward(f, rng):
+    G, Z = rng.normal(size=(5, 5)), rng.normal(size=(5, 3))
+    queries = numerical_gradient(lambda Q: (G * (Q @ Z.T)).sum(), Z)
+    keys = numerical_gradient(lambda K: (G * (Z @ K.T)).sum(), Z)
+    mistakes = {
+        "that is the queries' gradient: Z is used twice": queries,
+        "that is the keys' gradient: Z is used twice": keys,
+        "right only for a symmetric dÂ: the two uses have different gradients": 2 * queries,
+    }
+    hint = "finite differences disagree. Use the rule for a product on each factor"
+    compare(f(G.copy(), Z.copy()), queries + keys, hint, mistakes)
+
+
+def check_readout_gradient(f, rng):
+    dP, w, H = rng.normal(size=3), rng.normal(size=3), rng.normal(size=(5, 3))
+    a = softmax(H @ w)
+    expected = numerical_gradient(lambda w: softmax(H @ w) @ H @ dP, w)
+    mistakes = {
+        "that skips the softmax: go from da to dz first": H.T @ H @ dP,
+        "each score is in the softmax's denominator too": H.T @ (a * (H @ dP)),
+    }
+    hint = "finite differences disagree. Find da, then dz, and then dw"
+    compare(f(dP.copy(), H.copy(), a.copy()), expected, hint, mistakes)

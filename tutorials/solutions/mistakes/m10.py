@@ -1,9 +1,8 @@
 MISTAKES = [
-    ("alternate", "M = M / ", "M /= ", "in place"),
-    ("alternate", "range(rounds)", "range(1)", "50 rounds"),
-    ("log_rescale", "(log_r + log_r.mT) / 2", "log_r", "symmetric"),
-    ("log_rescale", "L.max(axis=2, keepdims=True)", "L.max()", "row's own largest"),
-    ("limit_backward", "(dS + dS.T) / 2", "dS", "through sym"),
-    ("limit_backward", " + H.sum(axis=0)", "", "row i and column i"),
-    ("limit_backward", "(dS + dS.T) / 2", "dS + dS.T", "2 times"),
+    ("luck", "2 * tail", "tail", "one direction"),
+    ("luck", "min(1.0, 2 * tail)", "2 * tail", "never more"),
+    ("luck", "m = wins + losses", "m = len(first)", "must not count"),
+    ("max_backward", " * dP", "", "chain rule needs dP"),
+    ("max_backward", "axis=0", "axis=1, keepdims=True", "winner of its own"),
+    ("absorb", "A.mT", "A", "symmetric"),
 ]

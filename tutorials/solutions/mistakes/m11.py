@@ -1,8 +1,9 @@
 MISTAKES = [
-    ("from_tracker", " * [1, -1]", "", "a view"),
-    ("from_tracker", "np.nan", "0", "NaN"),
-    ("mirrored", "frames[:, order]", "frames", "becomes the right hand's"),
-    ("mirrored", "other_side(label)", "label", "should become"),
-    ("portable_stc", "xp.exp", "np.exp", "use xp"),
-    ("portable_stc", " - xp.max(A_hat, axis=1, keepdims=True)", "", "overflows"),
+    ("alternate", "M = M / ", "M /= ", "in place"),
+    ("alternate", "range(rounds)", "range(1)", "50 rounds"),
+    ("log_rescale", "(log_r + log_r.mT) / 2", "log_r", "symmetric"),
+    ("log_rescale", "L.max(axis=2, keepdims=True)", "L.max()", "row's own largest"),
+    ("limit_backward", "(dS + dS.T) / 2", "dS", "through sym"),
+    ("limit_backward", " + H.sum(axis=0)", "", "row i and column i"),
+    ("limit_backward", "(dS + dS.T) / 2", "dS + dS.T", "2 times"),
 ]

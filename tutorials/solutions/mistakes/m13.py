@@ -1,6 +1,6 @@
 MISTAKES = [
-    ("largest_message", "-np.inf", "0.0", "start from zeros"),
-    ("largest_message", "receivers, X[senders]", "senders, X[receivers]", "wrong way"),
-    ("edge_gradient", "dY[receivers] * X[senders]", "dY[senders] * X[receivers]", "exchanged"),
-    ("few_labels_gradient", "len(known)", "len(p)", "over the known nodes"),
+    ("best_order", "A - B[order]", "A[order] - B", "turns A into B"),
+    ("importance", "X.copy()", "X", "fresh copy"),
+    ("importance", "X[:, joint].mean(axis=0)", "0", "not by zero"),
+    ("together", "A.mT @ A", "A @ A.mT", "compare columns"),
 ]

@@ -1,10 +1,6 @@
 MISTAKES = [
-    ("low_pass", "<=", ">", "kept the high"),
-    (
-        "chebyshev_filter",
-        "2 * multiply(terms[-1]) - terms[-2]",
-        "multiply(terms[-1])",
-        "plain powers",
-    ),
-    ("settled", "alpha * x0", "x0", "right side"),
+    ("largest_message", "-np.inf", "0.0", "start from zeros"),
+    ("largest_message", "receivers, X[senders]", "senders, X[receivers]", "wrong way"),
+    ("edge_gradient", "dY[receivers] * X[senders]", "dY[senders] * X[receivers]", "exchanged"),
+    ("few_labels_gradient", "len(known)", "len(p)", "over the known nodes"),
 ]

@@ -1,6 +1,10 @@
 MISTAKES = [
-    ("neighbour_softmax", "-np.inf", "0", "exp 0 = 1"),
-    ("neighbour_softmax", "scores.max", "A_hat.max", "not for large"),
-    ("likeness_backward", "(dA_hat + dA_hat.T)", "2 * dA_hat", "symmetric"),
-    ("readout_gradient", " - a @ da", "", "denominator"),
+    ("low_pass", "<=", ">", "kept the high"),
+    (
+        "chebyshev_filter",
+        "2 * multiply(terms[-1]) - terms[-2]",
+        "multiply(terms[-1])",
+        "plain powers",
+    ),
+    ("settled", "alpha * x0", "x0", "right side"),
 ]

@@ -1,5 +1,6 @@
 MISTAKES = [
-    ("stride_backward", "dx[::stride] = dy", "dx = np.repeat(dy, stride, axis=0)[:T]", "dropped"),
-    ("rms_backward", "(dy - y", "(dy - dy.mean() - y", "shift is gone"),
-    ("rms_backward", ")) / r", "))", "division by r"),
+    ("neighbour_softmax", "-np.inf", "0", "exp 0 = 1"),
+    ("neighbour_softmax", "scores.max", "A_hat.max", "not for large"),
+    ("likeness_backward", "(dA_hat + dA_hat.T)", "2 * dA_hat", "symmetric"),
+    ("readout_gradient", " - a @ da", "", "denominator"),
 ]
