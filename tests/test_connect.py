@@ -9,7 +9,7 @@ import pytest
 import minigcn
 from minigcn.cli import main
 from minigcn.models.connect.chance import beyond_chance
-from minigcn.skeletons.readers.formats import is_recording
+from minigcn.skeletons.readers import is_recording
 from minigcn.tables.plain import read_plain
 
 NAMES = ["=sun", "rain <&> 雨", "wind, $x$", "tide", "noise"]

@@ -7,9 +7,8 @@ from minigcn import ActionModel, InputError
 from minigcn.models.recipes import make_recipe
 from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.descriptors import describe, template_for
-from minigcn.skeletons.features import centre, chunk, face_off, resample, similarity, turn
+from minigcn.skeletons.features import align, centre, chunk, face_off, resample, similarity, turn
 from minigcn.skeletons.layouts import SBU, Layout
-from minigcn.skeletons.procrustes import align
 from minigcn.skeletons.views import jitter, views, wobble
 
 

@@ -11,12 +11,11 @@ from minigcn.skeletons import sbu
 from minigcn.skeletons.features import centre, chunk
 from minigcn.skeletons.layouts import SBU
 from minigcn.skeletons.readers import read_dataset
-from minigcn.skeletons.synthetic import body, make_interactions
-from minigcn.skeletons.synthetic.scripts import SCRIPTS
+from minigcn.skeletons.synthetic import SCRIPTS, Build, make_interactions, perform, walk
 
 DATA = Path(__file__).parents[1] / "data"
 HEAD, NECK, TORSO, SHOULDERS, HANDS, FEET = 0, 1, 2, [3, 6], [5, 8], [11, 14]
-BUILD = body.Build(spine=0.5, shoulders=0.18, arm=0.62, leg=0.88)
+BUILD = Build(spine=0.5, shoulders=0.18, arm=0.62, leg=0.88)
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +88,7 @@ def test_bones_keep_their_length_within_a_pair_and_differ_between_pairs(noiseles
 @pytest.mark.parametrize("label", sbu.CLASSES)
 @pytest.mark.parametrize("role", ["actor", "partner"])
 def test_bodies_move_like_bodies(label, role):
-    joints = body.perform(getattr(SCRIPTS[label], role), BUILD, np.linspace(0, 1, 400))
+    joints = perform(getattr(SCRIPTS[label], role), BUILD, np.linspace(0, 1, 400))
     for root, way in ((3, -1), (6, -1), (9, +1), (12, +1)):  # elbows back, knees forward
         upper, lower = np.diff(joints[:, root : root + 3], axis=1).transpose(1, 0, 2)
         assert (way * np.cross(lower, upper)[:, 2] > 0).all()
@@ -99,7 +98,7 @@ def test_bodies_move_like_bodies(label, role):
 
 @pytest.mark.parametrize("metres", [-0.9, 0, 0.2, 1.3])
 def test_a_walk_moves_one_foot_at_a_time_and_arrives(metres):
-    ground, left, right = body.walk(np.linspace(0, 1, 121), 0, 1, metres)
+    ground, left, right = walk(np.linspace(0, 1, 121), 0, 1, metres)
     left_moves, right_moves = (abs(np.diff(foot[:, 0])) > 1e-9 for foot in (left, right))
     assert not (left_moves & right_moves).any()
     assert np.allclose([ground[-1], left[-1], right[-1]], [metres, 0, 0])

@@ -13,7 +13,7 @@ from minigcn.skeletons import checks
 from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.gaps import frame_step, longest_gap, stretches
 from minigcn.skeletons.missing import fill, fill_alone, is_seen
-from minigcn.skeletons.readers.arrays import as_frames
+from minigcn.skeletons.readers import as_frames
 from minigcn.skeletons.tracking import untangle
 
 BLOCK = 256  # frames that are classified at once, which bounds the memory used

@@ -19,7 +19,7 @@ from minigcn.models.connect.learner import require_few_nodes
 from minigcn.models.connect.study import Connections
 from minigcn.skeletons.clips import Dataset
 from minigcn.skeletons.missing import INTERPOLATED
-from minigcn.skeletons.readers.formats import is_recording
+from minigcn.skeletons.readers import is_recording
 from minigcn.tables.plain import read_plain
 from minigcn.tables.writing import write_csv
 

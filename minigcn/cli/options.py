@@ -22,10 +22,8 @@ from minigcn.saving import load_model
 from minigcn.skeletons.clips import Dataset, require_labels
 from minigcn.skeletons.gaps import for_windows
 from minigcn.skeletons.layouts import NAMED, Layout
-from minigcn.skeletons.readers import match_joints, read_dataset
-from minigcn.skeletons.readers.conventions import Conventions
-from minigcn.skeletons.synthetic import make_interactions, make_linked_clips
-from minigcn.skeletons.synthetic.links import LINKS
+from minigcn.skeletons.readers import Conventions, match_joints, read_dataset
+from minigcn.skeletons.synthetic import LINKS, make_interactions, make_linked_clips
 
 FRAMES_AS_CLIPS = (
     "With --window, each frame counts as a test clip. Neighbouring frames are nearly copies, so "

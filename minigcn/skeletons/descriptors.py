@@ -11,9 +11,17 @@ import numpy as np
 from minigcn.errors import InputError
 from minigcn.settings import FeatureSettings
 from minigcn.skeletons.clips import Dataset
-from minigcn.skeletons.features import chunk, even_weights, face_off, flat, shift, similarity
+from minigcn.skeletons.features import (
+    align,
+    chunk,
+    even_weights,
+    face_off,
+    flat,
+    learn_template,
+    shift,
+    similarity,
+)
 from minigcn.skeletons.layouts import Layout
-from minigcn.skeletons.procrustes import align, learn_template
 from minigcn.skeletons.views import (
     POSES,
     TEMPO,

@@ -9,8 +9,7 @@ import minigcn
 from minigcn import ActionModel, GCNClassifier, InputError, explain
 from minigcn.experiments.controls import CONTROLS
 from minigcn.skeletons.layouts import SBU
-from minigcn.skeletons.synthetic import make_linked_clips, make_pairs
-from minigcn.skeletons.synthetic.links import LINKS
+from minigcn.skeletons.synthetic import LINKS, make_linked_clips, make_pairs
 
 PAIRS = [(0, 17), (3, 25), (8, 12), (21, 29)]
 

@@ -11,8 +11,7 @@ from scipy.stats import special_ortho_group
 from minigcn import make_constraint, nn
 from minigcn.models.networks import build_network
 from minigcn.models.recipes import make_recipe
-from minigcn.skeletons.features import turn
-from minigcn.skeletons.procrustes import align, rotation_onto
+from minigcn.skeletons.features import align, rotation_onto, turn
 
 pytestmark = pytest.mark.properties
 sizes, dimensions = st.integers(1, 6), st.sampled_from([2, 3])

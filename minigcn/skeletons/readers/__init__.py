@@ -10,16 +10,23 @@ from minigcn.errors import brief, some
 from minigcn.skeletons import checks
 from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.missing import fill_missing
-from minigcn.skeletons.readers.arrays import read_arrays
+from minigcn.skeletons.readers.arrays import as_frames, read_arrays
 from minigcn.skeletons.readers.bones import add_bones
 from minigcn.skeletons.readers.conventions import Conventions
-from minigcn.skeletons.readers.formats import read_file, read_folder
+from minigcn.skeletons.readers.formats import is_recording, read_file, read_folder
 from minigcn.skeletons.readers.joints import match_joints, merge
 from minigcn.skeletons.readers.sbu import recognise
 from minigcn.tables.limits import check_size
 from minigcn.tables.opening import reading
 
-__all__ = ["from_arrays", "match_joints", "read_dataset"]
+__all__ = [
+    "Conventions",
+    "as_frames",
+    "from_arrays",
+    "is_recording",
+    "match_joints",
+    "read_dataset",
+]
 
 
 def read_dataset(
