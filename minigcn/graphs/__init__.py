@@ -3,13 +3,21 @@
 Read `graph` first, then `segments`, `convolutions`, `attention`, `learned` and `networks`.
 """
 
-from minigcn.graphs.attention import GATConv
+from minigcn.graphs.attention import GATConv, LearnedConv, edge_constraint
 from minigcn.graphs.convolutions import Diffuse, GCNConv, GINConv, SAGEConv
-from minigcn.graphs.dropout import NodeDropout, SparseDropout
 from minigcn.graphs.graph import Graph
-from minigcn.graphs.learned import LearnedConv, edge_constraint
-from minigcn.graphs.networks import AtPairs, AtRows, Pool, Skip, Stack
-from minigcn.graphs.nodewise import Linear, NodeNorm, UnitLength
+from minigcn.graphs.networks import (
+    AtPairs,
+    AtRows,
+    Linear,
+    NodeDropout,
+    NodeNorm,
+    Pool,
+    Skip,
+    SparseDropout,
+    Stack,
+    UnitLength,
+)
 from minigcn.graphs.readers import read_graphs
 from minigcn.graphs.segments import (
     gather,

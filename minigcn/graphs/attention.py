@@ -1,17 +1,29 @@
-"""GAT: each node weighs its neighbours by a score that it computes from their features."""
+"""GAT: each node weighs its neighbours by a score that it computes from their features.
+
+The paper's idea on a sparse graph: learn K numbers for each given edge, under constraints.
+
+Â and A are (messages, K), in the order of the graph's `senders`. Each constraint below is the one
+in `minigcn.constraints`, with the entries that have no edge left out.
+"""
 
 from typing import Any
 
+import numpy as np
+
+from minigcn import nn
 from minigcn.arrays import Array, namespace
+from minigcn.constraints.composition import step_names
+from minigcn.errors import InputError
 from minigcn.graphs.graph import Graph
-from minigcn.graphs.nodewise import Linear, column_sums, row_dots
+from minigcn.graphs.networks import Linear, column_sums, row_dots
 from minigcn.graphs.segments import (
     gather,
     gather_backward,
     segment_softmax,
     segment_softmax_backward,
 )
-from minigcn.layer import Arrays, Printable
+from minigcn.layer import Arrays, Layer, Printable
+from minigcn.softmax import softmax
 
 SLOPE = 0.2  # of the leaky ReLU, left of zero
 
@@ -86,3 +98,141 @@ class GATConv(Printable):
 
         dX, dW = self.linear.backward(dH.reshape(dY.shape), linear)
         return dX, dW | grads
+
+
+class EdgeSoftmax(Printable):
+    """A softmax over the edges that share a receiver (`rows`) or a sender (`stc`)."""
+
+    def __init__(self, index: np.ndarray, n: int) -> None:
+        self.index, self.n = index, n
+        self.params: Arrays = {}
+
+    def forward(self, A_hat: Array) -> tuple[Array, Array]:
+        A = segment_softmax(A_hat, self.index, self.n)
+        return A, A
+
+    def backward(self, dA: Array, A: Array) -> tuple[Array, Arrays]:
+        return segment_softmax_backward(dA, A, self.index, self.n), {}
+
+
+class EdgeCrispmax(Printable):
+    """`orth`: a softmax over the K numbers of each edge, sharpened by γ. `log` gives log A."""
+
+    anneals_gamma = True
+
+    def __init__(self, gamma: float = 1.0, log: bool = False) -> None:
+        self.gamma, self.log = gamma, log
+        self.params: Arrays = {}
+
+    def forward(self, A_hat: Array) -> tuple[Array, tuple[Array, float]]:
+        if A_hat.shape[1] == 1:
+            raise InputError("orth needs K ≥ 2: it shares each edge among the K matrices")
+        A, log_A = softmax(self.gamma * A_hat, axis=1)
+        return (log_A if self.log else A), (A, self.gamma)
+
+    def backward(self, dA: Array, cache: tuple[Array, float]) -> tuple[Array, Arrays]:
+        # ∂E/∂Âₖ = γ (Hₖ − Aₖ Σᵣ Hᵣ), with H = ∂E/∂log A = A ⊙ ∂E/∂A
+        A, gamma = cache
+        H = dA if self.log else A * dA
+        return gamma * (H - A * H.sum(axis=1, keepdims=True)), {}
+
+
+class EdgeSymmetric(Printable):
+    """`sym`: the mean of an edge's number and that of the edge `reverse`, which goes back."""
+
+    def __init__(self, reverse: np.ndarray) -> None:
+        self.reverse = reverse
+        self.params: Arrays = {}
+
+    def forward(self, A_hat: Array) -> tuple[Array, None]:
+        return (A_hat + gather(A_hat, self.reverse)) / 2, None
+
+    def backward(self, dA: Array, cache: None) -> tuple[Array, Arrays]:
+        return (dA + gather(dA, self.reverse)) / 2, {}
+
+
+def edge_constraint(name: str, graph: Graph, gamma: float = 1.0) -> Layer:
+    """The layer from Â to A, both (messages, K), for a constraint on the edges of `graph`.
+
+    Parameters
+    ----------
+    name : str
+        "none", "rows", "stc", "orth" or "sym", or several joined by + in forward order.
+    graph : Graph
+    gamma : float, default 1.0
+        The sharpness of `orth`.
+
+    Examples
+    --------
+    >>> star = Graph(None, [(0, 1), (0, 2)])
+    >>> edge_constraint("rows", star).forward(np.zeros((4, 1)))[0].ravel()
+    array([0.5, 0.5, 1. , 1. ])
+    """
+    names, steps = step_names(name), list[Layer]()
+    for part, following in zip(names, [*names[1:], None], strict=False):
+        if part in ("rows", "stc"):
+            steps.append(EdgeSoftmax(graph.receivers if part == "rows" else graph.senders, graph.n))
+        elif part == "orth":  # a softmax after it is given log A, as in the dense `orth+stc`
+            steps.append(EdgeCrispmax(gamma, log=following in ("rows", "stc")))
+        elif part == "sym":
+            back = graph.senders.astype(np.int64) * graph.n + graph.receivers
+            reverse = np.argsort(back)
+            if not np.array_equal(back[reverse], graph.keys()):
+                raise InputError("sym needs every edge in both directions: make it undirected")
+            steps.append(EdgeSymmetric(reverse))
+        else:
+            raise InputError(f"on edges the constraints are rows, stc, orth and sym, not {part}")
+    return nn.Sequential(**{str(i): step for i, step in enumerate(steps)})
+
+
+class LearnedConv(Printable):
+    """Y = Σₖ Aₖ X Wₖ + b, with A = constraint(Â) on the edges of one graph, and 0 elsewhere.
+
+    It adds no loops: give it `graph.with_loops()` if each node should hear itself.
+
+    Parameters
+    ----------
+    graph : Graph
+        Â belongs to these edges, so `forward` refuses a graph with others.
+    A_hat : (messages, K) array
+    constraint : layer
+        From `edge_constraint`.
+    W : (s, K C) array
+        W₁ … W_K, side by side.
+    b : (C,) array
+
+    Examples
+    --------
+    >>> graph = Graph([[0.0], [2.0], [4.0]], [(0, 1), (0, 2)])
+    >>> rows = edge_constraint("rows", graph)
+    >>> layer = LearnedConv(graph, np.zeros((4, 1)), rows, np.ones((1, 1)), np.zeros(1))
+    >>> layer.forward(graph)[0].ravel()
+    array([3., 0., 0.])
+    """
+
+    reads_graph, roles = True, {"A_hat": "operator", "W": "weight", "b": "bias"}
+
+    def __init__(self, graph: Graph, A_hat: Array, constraint: Layer, W: Array, b: Array) -> None:
+        self.n, self.keys, self.linear = graph.n, graph.keys(), Linear(W)
+        self.constraint, self.children = constraint, [constraint]
+        self.params: Arrays = {"A_hat": A_hat, "W": W, "b": b}
+
+    def forward(self, graph: Graph) -> tuple[Array, Any]:
+        if graph.n != self.n or not np.array_equal(graph.once("keys", graph.keys), self.keys):
+            raise InputError(
+                "conv='learned' has learned a number for each edge of one graph, and this graph "
+                "has other edges. The other convolutions carry over to a new graph"
+            )
+        A, constraint = self.constraint.forward(self.params["A_hat"])
+        H, linear = self.linear.forward(graph.X)
+        H = H.reshape(graph.n, A.shape[1], -1)  # H[:, k] = X Wₖ
+        Y, sums = weighted_sums(graph, A, H)
+        return Y.sum(axis=1) + self.params["b"], (constraint, linear, sums)
+
+    def backward(self, dY: Array, cache: Any) -> tuple[Array, Arrays]:
+        # Each of the K terms of the sum gets the same dY.
+        (constraint, linear, sums), K = cache, self.params["A_hat"].shape[1]
+        dA, dH = weighted_sums_backward(dY[:, None].repeat(K, axis=1), sums)
+        dX, dW = self.linear.backward(dH.reshape(len(dY), -1), linear)
+        dA_hat, _ = self.constraint.backward(dA, constraint)
+        return dX, {"A_hat": dA_hat} | dW | {"b": column_sums(dY)}

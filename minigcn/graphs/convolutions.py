@@ -9,8 +9,8 @@ from typing import Any
 
 from minigcn.arrays import Array
 from minigcn.graphs.graph import Graph
-from minigcn.graphs.nodewise import Linear, column_sums, row_dots
-from minigcn.graphs.sparse import Sparse, is_sparse
+from minigcn.graphs.networks import Linear, column_sums, row_dots
+from minigcn.graphs.segments import Sparse, is_sparse
 from minigcn.layer import Arrays, Layer, Printable, flatten
 
 

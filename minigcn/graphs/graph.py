@@ -11,7 +11,7 @@ import numpy as np
 from minigcn.arrays import Array, beside
 from minigcn.errors import InputError
 from minigcn.graphs import inputs
-from minigcn.graphs.sparse import Sparse, library, values_of
+from minigcn.graphs.segments import Sparse, library, values_of
 
 
 @dataclass(init=False, repr=False, eq=False)

@@ -9,7 +9,7 @@ import numpy as np
 
 from minigcn.arrays import Array, namespace, on_gpu, to_numpy
 from minigcn.errors import DataWarning, InputError, brief
-from minigcn.graphs.sparse import Sparse, is_sparse, library, values_of
+from minigcn.graphs.segments import Sparse, is_sparse, library, values_of
 
 MOST_NODES = 10**8  # past this, the numbers in an edge list are identifiers and not places
 

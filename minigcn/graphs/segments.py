@@ -1,4 +1,6 @@
-"""The three operations that every layer on edges is made of, each with its backward pass.
+"""Sparse matrices: SciPy's beside NumPy's arrays, and CuPy's own beside arrays on a GPU.
+
+The three operations that every layer on edges is made of, each with its backward pass.
 
 `index` is a NumPy array of m whole numbers below n, such as the node that each edge leads to.
 The places that hold the same number form a *segment*. A segment may be empty.
@@ -9,12 +11,34 @@ array([  0., 101.,  10.])
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from minigcn.arrays import Array, beside, namespace
-from minigcn.graphs.sparse import Sparse, library
+from minigcn.arrays import Array, beside, namespace, on_gpu
 from minigcn.softmax import exp_or_zero
+
+Sparse = Any  # a matrix of SciPy's or of CuPy's
+
+
+def is_sparse(X: Any) -> bool:
+    """Whether X is a sparse matrix, of either library."""
+    return hasattr(X, "tocsr")
+
+
+def values_of(X: Array | Sparse) -> Array:
+    """The numbers that X stores: all of a dense array, and the non-zeros of a sparse matrix."""
+    return X.data if is_sparse(X) else X
+
+
+def library(like: Array) -> Any:
+    """The module whose sparse matrices can multiply `like`. It is slow to import."""
+    if on_gpu(like):
+        from cupyx.scipy import sparse
+    else:
+        from scipy import sparse
+    return sparse
+
 
 FEW = 2000  # numbers, which are added up sooner than a sparse matrix is made
 

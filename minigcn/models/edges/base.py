@@ -9,7 +9,7 @@ import numpy as np
 from minigcn.arrays import on_gpu, to_device
 from minigcn.errors import InputError
 from minigcn.graphs import Graph
-from minigcn.graphs.sparse import is_sparse, library, values_of
+from minigcn.graphs.segments import is_sparse, library, values_of
 from minigcn.layer import Layer
 from minigcn.models.builder import Builder, room_for
 from minigcn.models.edges.features import KINDS, Features, moved, on_host

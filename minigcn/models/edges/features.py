@@ -8,7 +8,7 @@ import numpy as np
 from minigcn.arrays import to_device, to_numpy
 from minigcn.errors import InputError
 from minigcn.graphs import Graph
-from minigcn.graphs.sparse import is_sparse, library, values_of
+from minigcn.graphs.segments import is_sparse, library, values_of
 
 KINDS = ("dense", "sparse", "identity", "degree")
 MOST_DEGREE = 63  # all the larger degrees share one column

@@ -9,7 +9,7 @@ import numpy as np
 from minigcn import graphs, nn
 from minigcn.arrays import Array, beside, to_numpy
 from minigcn.graphs import Graph
-from minigcn.graphs.sparse import Sparse, values_of
+from minigcn.graphs.segments import Sparse, values_of
 from minigcn.layer import Layer
 from minigcn.models.builder import Builder
 from minigcn.models.edges.base import EdgeEstimator, as_graph
