@@ -7,9 +7,18 @@ from minigcn import ActionModel, InputError
 from minigcn.models.recipes import make_recipe
 from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.descriptors import describe, template_for
-from minigcn.skeletons.features import align, centre, chunk, face_off, resample, similarity, turn
+from minigcn.skeletons.features import (
+    about_vertical,
+    align,
+    centre,
+    chunk,
+    face_off,
+    resample,
+    similarity,
+    transform,
+)
 from minigcn.skeletons.layouts import SBU, Layout
-from minigcn.skeletons.views import jitter, views, wobble
+from minigcn.skeletons.views import draw_jitter, jitter, views, wobble
 
 
 def moved(data, change):
@@ -25,7 +34,9 @@ def test_chunks_are_means_that_share_out_a_frame_on_their_border():
 def test_face_off_forgets_the_camera_and_puts_b_on_the_x_axis(clips):
     frames = clips.clips[0].frames.astype(float)
     result = face_off(frames, SBU)
-    np.testing.assert_allclose(face_off(turn(frames, np.array(2.0)) + 5, SBU), result, atol=1e-12)
+    np.testing.assert_allclose(
+        face_off(transform(frames, about_vertical(np.array(2.0))) + 5, SBU), result, atol=1e-12
+    )
     x, _, z = result[:, 15:].mean(axis=(0, 1))
     assert x > 0 and z == pytest.approx(0, abs=1e-12)
     flat = frames[..., :2]
@@ -38,7 +49,7 @@ def test_similarity_sets_the_first_pose_whatever_the_camera(clips):
     np.testing.assert_allclose(result[0, [3, 6]], [[-0.5, 0, 0], [0.5, 0, 0]], atol=1e-12)
     assert result[0, 2, 1] < 0 and result[0, 2, 2] == pytest.approx(0, abs=1e-12)
     np.testing.assert_allclose(
-        similarity(3 * turn(frames, np.array(1.0)) + 2, SBU), result, atol=1e-9
+        similarity(3 * transform(frames, about_vertical(np.array(1.0))) + 2, SBU), result, atol=1e-9
     )
     with pytest.raises(InputError, match="needs joints named left_shoulder"):
         similarity(frames[:, :2], Layout(("nose", "tail")))
@@ -56,7 +67,7 @@ def test_views_swap_the_people_and_mirror_the_sides(clips):
 
 def test_jitter_keeps_the_clip_first_and_varies_the_rest(clips, rng):
     frames = clips.clips[0].frames
-    first, *copies = jitter(frames, SBU, 12, 3, rng)
+    first, *copies = jitter([frames], SBU, 12, draw_jitter(rng, SBU, make_recipe(), 1, 3, 3))[0]
     np.testing.assert_allclose(chunk(first, 4), chunk(frames, 4), atol=1e-5)
     assert [0.01 < np.abs(copy - first).mean() < 1 for copy in copies] == [True] * 3
 
@@ -72,8 +83,11 @@ def plain_features(frames, recipe, copies, rng, template):
     """One clip's (1 + copies, views, n, s, ...), as the definitions have it."""
     count = {5: 15, 6: 12}[recipe.chunks]
 
+    drawn = []
+
     def vary(x):
-        return jitter(x, SBU, count, copies, rng, recipe.mirrored)
+        drawn.append(draw_jitter(rng, SBU, recipe, 1, copies, 3))
+        return jitter([x], SBU, count, drawn[-1])[0]
 
     if recipe.normalisation == "similarity":
         poses = np.stack([vary(similarity(x, SBU)) for x in views(frames, SBU, recipe.views)], 1)
@@ -82,7 +96,7 @@ def plain_features(frames, recipe, copies, rng, template):
         if template is None:
             poses = face_off(poses, SBU)
         else:
-            poses = wobble(align(poses, template, recipe.rotation), rng)
+            poses = wobble(align(poses, template, recipe.rotation)[None], drawn[0])[0]
     velocity = recipe.velocity * count * np.gradient(poses, axis=2)
     if recipe.time == "frames":
         away = recipe.spread * (poses - poses.mean(axis=2, keepdims=True))
@@ -118,7 +132,7 @@ def test_blocks_of_clips_give_what_one_clip_at_a_time_gives(
         ("deep", [1.80252, 0.44992, 1.74057, 0.63833, 1.11839]),
     ],
 )
-def test_a_seed_gives_the_jitter_that_it_gave_in_version_0_3(name, released):
+def test_a_seed_always_gives_the_same_jitter(name, released):
     frames = np.sin(np.arange(3 * 9 * 30 * 3) ** 2.0).reshape(3, 9, 30, 3).astype(np.float32)
     data = Dataset("synthetic", SBU, tuple(Clip("", x) for x in frames))
     X = describe(data, make_recipe(name, mirrored=0.5), copies=4)

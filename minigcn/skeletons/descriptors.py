@@ -22,17 +22,9 @@ from minigcn.skeletons.features import (
     similarity,
 )
 from minigcn.skeletons.layouts import Layout
-from minigcn.skeletons.views import (
-    POSES,
-    TEMPO,
-    apply_jitter,
-    apply_wobble,
-    draw_jitter,
-    draw_wobble,
-    view_orders,
-    views,
-)
+from minigcn.skeletons.views import draw_jitter, jitter, view_orders, views, wobble
 
+POSES = 12  # every clip is resampled to at least this many poses
 JITTER_NUMBERS = 30_000_000  # in all copies together: a large set needs few, and has room for few
 BLOCK_NUMBERS = 150_000  # in the poses of one block, which bounds the memory that the steps need
 
@@ -40,28 +32,14 @@ Frames = list[np.ndarray] | np.ndarray  # clips (T, n, d) of any lengths, or one
 
 
 def affordable_copies(data: Dataset, settings: FeatureSettings) -> int:
-    """As many jittered copies of `data` as the `settings` ask for and memory allows.
-
-    Examples
-    --------
-    >>> from minigcn import make_interactions
-    >>> affordable_copies(make_interactions(), FeatureSettings(jitter=5))
-    5
-    """
+    """As many jittered copies of `data` as the `settings` ask for and memory allows."""
     count = len(view_orders(data.layout, settings.views))
     one_copy = len(data.clips) * count * data.clips[0].frames[0].size * (settings.chunks + 1)
     return min(settings.jitter, JITTER_NUMBERS // one_copy)
 
 
 def template_for(data: Dataset, settings: FeatureSettings) -> np.ndarray | None:
-    """The pose (n, d) that procrustes learns from `data`, or None for another normalisation.
-
-    Examples
-    --------
-    >>> from minigcn import make_interactions
-    >>> template_for(make_interactions(), FeatureSettings(normalisation="procrustes")).shape
-    (30, 3)
-    """
+    """The pose (n, d) that procrustes learns from `data`, or None for another normalisation."""
     if settings.normalisation != "procrustes":
         return None
     return learn_template([clip.frames for clip in data.clips], settings.rotation)
@@ -95,14 +73,6 @@ def describe(
     -------
     (1 + copies, clips, views, n, s) array of float32
         With `time="frames"`, it has one more axis, of `chunks` frames.
-
-    Examples
-    --------
-    >>> from minigcn import make_interactions
-    >>> data = make_interactions()
-    >>> X = describe(data, FeatureSettings(chunks=4, spread=0), copies=2)
-    >>> X.shape == (3, len(data.clips), 2, 30, 12)
-    True
     """
     if not data.clips:
         raise InputError(f"{data.name} has no clips")
@@ -165,14 +135,9 @@ def _poses(
         origins = np.tile([frames[0, 0] for frames in clips], n)
         clips = [(flat(x) - o).reshape(x.shape) for x, o in zip(clips, origins, strict=True)]
 
-    jitters, wobbles = [], []
-    tempo = 0.0 if settings.window else TEMPO  # a warp would move the frame that gives the label
-    for _ in clips if copies else ():
-        jitters.append(draw_jitter(rng, layout, d, copies, settings.mirrored, tempo))
-        if template is not None and not by_first_frame:
-            wobbles.append(draw_wobble(rng, d, copies, count))
     if copies:
-        poses = apply_jitter(list(clips), layout, length, jitters)
+        drawn = draw_jitter(rng, layout, settings, len(clips), copies, d)
+        poses = jitter(list(clips), layout, length, drawn)
     elif isinstance(clips, np.ndarray):  # all have one length, so one product resamples them
         poses = even_weights(clips.shape[1], length, clips.dtype) @ flat(clips)
     else:
@@ -185,7 +150,7 @@ def _poses(
     if template is None:
         return face_off(poses, layout)
     poses = align(poses, template, settings.rotation)
-    return apply_wobble(poses, wobbles) if copies else poses
+    return wobble(poses, drawn) if copies else poses
 
 
 def _by_chunk(poses: np.ndarray, settings: FeatureSettings) -> np.ndarray:

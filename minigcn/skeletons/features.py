@@ -4,10 +4,8 @@ A clip is an array (T, n, d) of T frames, n joints and d axes. Any axes before t
 so one call handles many. NumPy is slow along an axis as short as d, and fast at matrix products,
 which is why the means, turns and shifts below are written as products or over whole frames.
 
-Turning clips onto one template pose, whatever the camera's place and the units.
-
-The orthogonal Procrustes problem asks for the rotation R that brings a pose P (n, d) closest to a
-template T. With the singular value decomposition Pᵀ T = U S Vᵀ, it is R = U Vᵀ (Schönemann, 1966).
+There are three ways to normalise: `face_off`, the paper's `similarity`, and `align`, which turns
+every clip onto one template pose, whatever the camera's place and the units.
 """
 
 from functools import lru_cache
@@ -19,26 +17,10 @@ from minigcn.skeletons.layouts import Layout
 
 
 def time_weights(T: int, edges: np.ndarray) -> np.ndarray:
-    """How much each of T frames counts towards the mean between each two times.
+    """(..., M, T): how much each of T frames counts towards the mean of each of M spans.
 
-    Frame t lasts from time t to t + 1, and counts towards a span by how much of it falls there.
-
-    Parameters
-    ----------
-    T : int
-        The number of frames.
-    edges : (..., M + 1) array
-        Rising times from 0 to T.
-
-    Returns
-    -------
-    (..., M, T) array, each of whose rows sums to 1.
-
-    Examples
-    --------
-    >>> time_weights(3, np.array([0, 2, 2.5]))
-    array([[0.5, 0.5, 0. ],
-           [0. , 0. , 1. ]])
+    `edges` (..., M + 1) are rising times from 0 to T. Frame t lasts from time t to t + 1, and
+    counts towards a span by how much of it falls there. Each row sums to 1.
     """
     past = edges[..., None] - np.arange(T, dtype=edges.dtype)
     past.clip(0, 1, out=past)  # how much of each frame lies before each edge
@@ -56,45 +38,17 @@ def even_weights(T: int, spans: int, dtype: np.dtype) -> np.ndarray:
 
 
 def resample(frames: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """The mean pose between each two times.
-
-    Parameters
-    ----------
-    frames : (..., T, n, d) array
-    edges : (..., M + 1) array
-        Rising times from 0 to T.
-
-    Returns
-    -------
-    (..., M, n, d) array
-
-    Examples
-    --------
-    >>> resample(np.array([0.0, 2.0, 8.0]).reshape(3, 1, 1), np.array([0, 2, 3])).ravel()
-    array([1., 8.])
-    """
+    """(..., T, n, d) to (..., M, n, d): the mean pose between each two of M + 1 times."""
     weights = time_weights(frames.shape[-3], edges.astype(np.result_type(frames, "f4")))
     means = weights @ flat(frames)
     return means.reshape(*means.shape[:-1], *frames.shape[-2:])
 
 
 def chunk(frames: np.ndarray, chunks: int) -> np.ndarray:
-    """Each joint's mean position in equal spans of time.
+    """(..., T, n, d) to (..., n, chunks × d): each joint's mean position in equal spans of time.
 
     Any T works, fewer frames than chunks too, and repeating every frame changes nothing.
 
-    Parameters
-    ----------
-    frames : (..., T, n, d) array
-    chunks : int
-        The number of spans.
-
-    Returns
-    -------
-    (..., n, chunks × d) array
-
-    Examples
-    --------
     >>> chunk(np.array([0.0, 2.0, 4.0, 8.0]).reshape(4, 1, 1), 2)
     array([[1., 6.]])
     """
@@ -151,37 +105,11 @@ def about_vertical(angle: np.ndarray) -> np.ndarray:
     return rotation.reshape(*np.shape(angle), 3, 3)
 
 
-def turn(frames: np.ndarray, angle: np.ndarray) -> np.ndarray:
-    """The clip (..., T, n, 3), turned about the vertical y axis: direction `angle` (...) becomes x.
-
-    Examples
-    --------
-    >>> turn(np.array([[[0.0, 2.0, 1.0]]]), np.array(np.pi / 2)).round(6)
-    array([[[1., 2., 0.]]])
-    """
-    return transform(frames, about_vertical(angle))
-
-
 def face_off(frames: np.ndarray, layout: Layout) -> np.ndarray:
-    """Centre a clip and, with two people, turn it so that B stands along +x from A.
+    """Centre a clip (..., T, n, d) and, with two people, turn it so that B stands along +x from A.
 
-    Where the camera stood, and who stood on which side, then no longer matter.
-
-    Parameters
-    ----------
-    frames : (..., T, n, d) array
-    layout : Layout
-        Says which joints are whose.
-
-    Returns
-    -------
-    (..., T, n, d) array
-
-    Examples
-    --------
-    >>> face_off(np.array([[[4.0, 2.0], [2.0, 0.0]]]), Layout(("a_head", "b_head")))
-    array([[[-1.,  1.],
-            [ 1., -1.]]])
+    Where the camera stood, and who stood on which side, then no longer matter. `layout` says which
+    joints are whose.
     """
     frames = centre(frames)
     if len(people := layout.people()) == 1:
@@ -189,34 +117,16 @@ def face_off(frames: np.ndarray, layout: Layout) -> np.ndarray:
     pose = mean_pose(frames)
     a, b = (pose[..., person, :].mean(axis=-2) for person in people)
     if frames.shape[-1] == 3:
-        return turn(frames, np.arctan2((b - a)[..., 2], (b - a)[..., 0]))
+        return transform(frames, about_vertical(np.arctan2((b - a)[..., 2], (b - a)[..., 0])))
     frames[..., 0] *= np.where(b[..., 0] < a[..., 0], -1, 1)[..., None, None]  # seen from behind
     return frames
 
 
 def similarity(frames: np.ndarray, layout: Layout) -> np.ndarray:
-    """One shift, rotation and scale for the clip, set by the first person's first pose.
+    """One shift, rotation and scale for a clip (T, n, d), set by the first person's first pose.
 
     Their shoulder midpoint goes to the origin, their shoulders along x with width 1, and their
     torso along y.
-
-    Parameters
-    ----------
-    frames : (T, n, d) array
-    layout : Layout
-        It must name both shoulders, and the torso or both hips.
-
-    Returns
-    -------
-    (T, n, d) array
-
-    Examples
-    --------
-    >>> layout = Layout(("left_shoulder", "right_shoulder", "torso"))
-    >>> similarity(np.array([[[1.0, 5.0], [3.0, 5.0], [2.0, 1.0]]]), layout)[0]
-    array([[-0.5,  0. ],
-           [ 0.5,  0. ],
-           [ 0. , -2. ]])
     """
     index = {name.removeprefix("a_"): i for i, name in enumerate(layout.joints)}
     below = [index[name] for name in ("torso",) if name in index] or [
@@ -242,10 +152,6 @@ def _unit(v: np.ndarray) -> np.ndarray:
     return v / np.linalg.norm(v) if v.any() else v
 
 
-# How often the poses are aligned and averaged. The template hardly moves after two rounds.
-ROUNDS = 5
-
-
 def standard_size(frames: np.ndarray) -> np.ndarray:
     """The clip (..., T, n, d), centred, and scaled so that its coordinates' mean square is 1.
 
@@ -263,24 +169,11 @@ def standard_size(frames: np.ndarray) -> np.ndarray:
 
 
 def rotation_onto(poses: np.ndarray, template: np.ndarray, rotation: str) -> np.ndarray:
-    """For each pose, the rotation R that brings pose @ R nearest to `template`.
+    """(..., d, d): for each pose P (..., n, d), the rotation R that brings P R nearest to T (n, d).
 
-    Parameters
-    ----------
-    poses : (..., n, d) array
-    template : (n, d) array
-    rotation : {"full", "vertical"}
-        A vertical R leaves y as it is, so lying stays different from standing. In 2D it is I.
-
-    Returns
-    -------
-    (..., d, d) array
-
-    Examples
-    --------
-    >>> standing, lying = np.array([[0.0, 1], [0, -1]]), np.array([[1.0, 0], [-1, 0]])
-    >>> np.allclose(lying @ rotation_onto(lying, standing, "full"), standing)
-    True
+    This is the orthogonal Procrustes problem. With Pᵀ T = U S Vᵀ, R = U Vᵀ (Schönemann, 1966).
+    A "full" `rotation` is any. A "vertical" one leaves y as it is, so lying stays different from
+    standing, and in 2D it is I.
     """
     d = template.shape[-1]
     free = slice(None, None, 2 if rotation == "vertical" else 1)  # x and z, or every axis
@@ -293,49 +186,15 @@ def rotation_onto(poses: np.ndarray, template: np.ndarray, rotation: str) -> np.
 
 
 def align(frames: np.ndarray, template: np.ndarray, rotation: str) -> np.ndarray:
-    """Each clip at standard size, turned until its mean pose fits the template.
-
-    Parameters
-    ----------
-    frames : (..., T, n, d) array
-    template : (n, d) array
-    rotation : {"full", "vertical"}
-
-    Returns
-    -------
-    (..., T, n, d) array
-
-    Examples
-    --------
-    >>> template = np.array([[1.0, 1], [-1, -1]])
-    >>> np.allclose(align(np.array([[[5.0, 0], [9, 0]]]), template, "full"), template)
-    True
-    """
+    """Each clip (..., T, n, d) at standard size, turned until its mean pose fits the template."""
     frames = standard_size(frames)
     return transform(frames, rotation_onto(mean_pose(frames), template, rotation))
 
 
 def learn_template(clips: list[np.ndarray], rotation: str) -> np.ndarray:
-    """The mean of the clips' mean poses, once each has been turned onto that mean.
-
-    Parameters
-    ----------
-    clips : list of (T, n, d) arrays
-        T may differ from clip to clip.
-    rotation : {"full", "vertical"}
-
-    Returns
-    -------
-    (n, d) array
-
-    Examples
-    --------
-    >>> learn_template([np.array([[[0.0, 0], [4, 4]]])], "full").round(6)
-    array([[-1., -1.],
-           [ 1.,  1.]])
-    """
+    """(n, d): the mean of the clips' mean poses, once each has been turned onto that mean."""
     poses = np.array([mean_pose(standard_size(frames)) for frames in clips], dtype=float)
     template = poses.mean(axis=0)
-    for _ in range(ROUNDS):
+    for _ in range(5):  # the template hardly moves after two rounds
         template = (poses @ rotation_onto(poses, template, rotation)).mean(axis=0)
     return template

@@ -19,16 +19,6 @@ class Layout:
         Pairs of indices into `joints`.
     assumed : bool, default False
         True if the file only gave the joints' order, and the reader had to assume their names.
-
-    Examples
-    --------
-    >>> arms = Layout(("neck", "left_hand", "right_hand"), ((0, 1), (0, 2)))
-    >>> arms.adjacency()
-    array([[0., 1., 1.],
-           [1., 0., 0.],
-           [1., 0., 0.]])
-    >>> arms.mirrored(), arms.swapped(), arms.people()
-    ([0, 2, 1], None, [[0, 1, 2]])
     """
 
     joints: tuple[str, ...]

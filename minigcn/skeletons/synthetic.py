@@ -1,4 +1,13 @@
-"""Synthetic clips of two people on SBU's skeleton, so that everything runs offline."""
+"""Synthetic clips of two people on SBU's skeleton, so that everything runs offline.
+
+`make_interactions` has three steps. A script says in keyframes what each person does, `perform`
+turns that into joints whose bones keep their length, and `film` adds a sensor's errors. Time `t`
+(frames,) runs from 0 to 1. A point is (forward, up, left) in metres, from the floor under the hips.
+
+In `make_pairs` and `make_linked_clips`, each class is one planted link: two nodes that move
+together. Alone, every node is the same noise in every class, so only a model that brings the right
+two together can beat chance, and its graph can be compared with the truth.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -7,7 +16,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from minigcn.errors import InputError
-from minigcn.skeletons import layouts, sbu
 from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.layouts import SBU
 
@@ -62,6 +70,7 @@ _HUG = Part(
     right_hand={0.35: (0.35, 1.35, -0.45), 0.65: (0.52, 1.38, -0.1)},
 )
 
+# In the order of SBU's classes. Everyone is right-handed here, and `act` mirrors some scenes.
 SCRIPTS = {
     "approaching": Script(1.8, 23, Part(walk=(0, 1, 1.1)), Part()),
     "departing": Script(0.75, 19, Part(walk=(0, 1, -0.9)), Part()),
@@ -271,12 +280,6 @@ def make_interactions(
     -------
     Dataset
         8 × pairs × takes clips, each of (10 to 46 frames, 30 joints, 3), in five folds.
-
-    Examples
-    --------
-    >>> data = make_interactions(pairs=2)
-    >>> len(data.clips), data.clips[0].label, data.clips[0].frames.shape[1:]
-    (32, 'approaching', (30, 3))
     """
     if seed < 0 or pairs < 1 or takes < 1 or not 0 <= noise < np.inf:
         raise InputError(
@@ -287,7 +290,7 @@ def make_interactions(
     for pair, rng in enumerate(np.random.default_rng(seed).spawn(pairs)):
         group = f"synthetic{pair + 1:02}"
         builds = cast(rng), cast(rng)
-        for number, label in enumerate(sbu.CLASSES, start=1):
+        for number, label in enumerate(SCRIPTS, start=1):
             first = int(rng.integers(2))
             for take in range(takes):
                 scene = act(SCRIPTS[label], builds, (first + take) % 2, rng)
@@ -295,7 +298,7 @@ def make_interactions(
                 clips.append(Clip(f"{group}/{number:02}/{take + 1:03}", frames, label, group))
     groups = list(dict.fromkeys(str(clip.group) for clip in clips))
     folds = tuple(tuple(groups[first::5]) for first in range(min(5, pairs)))  # five, as SBU has
-    return Dataset("synthetic", layouts.SBU, tuple(clips), folds)
+    return Dataset("synthetic", SBU, tuple(clips), folds)
 
 
 def cast(rng: np.random.Generator) -> Build:
@@ -323,7 +326,7 @@ def act(
     scene = np.concatenate(people, axis=1)
 
     if rng.random() < 0.2:  # left-handed
-        scene = scene[:, layouts.SBU.mirrored()] * [1, 1, -1]
+        scene = scene[:, SBU.mirrored()] * [1, 1, -1]
     facing = rng.normal(0, 12) + 180 * rng.integers(2)  # either person may be on the left
     return rotate(scene, facing) + rng.normal(0, [0.2, 0.03, 0.15])
 
@@ -399,12 +402,6 @@ def make_pairs(
     X : ndarray of shape (samples, nodes, features)
     y : ndarray of shape (samples,)
         The classes, which take turns.
-
-    Examples
-    --------
-    >>> X, y = make_pairs([(0, 1), (1, 2)], samples=4, nodes=3, correlation=1)
-    >>> y, (X[:, 0] == X[:, 1]).all(axis=1)
-    (array([0, 1, 0, 1]), array([ True, False,  True, False]))
     """
     if not (all(0 <= i < nodes and 0 <= j < nodes and i != j for i, j in pairs) and len(pairs) > 1):
         raise InputError(f"expected two or more pairs of different nodes below {nodes}: {pairs}")
@@ -426,11 +423,6 @@ def make_linked_clips(seed: int = 0, clips: int = 3000) -> Dataset:
     seed : int, default 0
     clips : int, default 3000
         Each has 4 frames of SBU's 30 joints. They are in five groups.
-
-    Examples
-    --------
-    >>> make_linked_clips(clips=20).classes
-    ['foot and knee', 'hand and hand', 'hand and head', 'head and elbow']
     """
     pairs = [(SBU.joints.index(a), SBU.joints.index(b)) for a, b in LINKS.values()]
     X, y = make_pairs(pairs, clips, len(SBU.joints), 3 * FRAMES, seed=seed)

@@ -11,7 +11,7 @@ from scipy.stats import special_ortho_group
 from minigcn import make_constraint, nn
 from minigcn.models.networks import build_network
 from minigcn.models.recipes import make_recipe
-from minigcn.skeletons.features import align, rotation_onto, turn
+from minigcn.skeletons.features import about_vertical, align, rotation_onto, transform
 
 pytestmark = pytest.mark.properties
 sizes, dimensions = st.integers(1, 6), st.sampled_from([2, 3])
@@ -105,7 +105,7 @@ def test_a_vertical_alignment_forgets_the_heading_and_keeps_every_height(rng):
     """So lying stays different from standing."""
     frames, template = rng.normal(size=(4, 6, 3)), rng.normal(size=(6, 3))
     aligned = align(frames, template, "vertical")
-    turned = turn(frames, np.array(rng.uniform(0, 7)))
+    turned = transform(frames, about_vertical(np.array(rng.uniform(0, 7))))
     assert_allclose(align(turned, template, "vertical"), aligned, atol=1e-8)
     assert np.corrcoef(aligned[..., 1].ravel(), frames[..., 1].ravel())[0, 1] == pytest.approx(1)
 
