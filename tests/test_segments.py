@@ -10,7 +10,7 @@ from figurine import ACTIONS, JOINTS, act, acts, write_table
 
 import minigcn
 from minigcn import ActionModel, InputError, Segmenter
-from minigcn.actions.voting import Voting
+from minigcn.actions.segments import Voting
 from minigcn.cli import main
 from minigcn.models.recipes import make_recipe
 from minigcn.skeletons.windows import Sliding, cut

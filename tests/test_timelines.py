@@ -7,8 +7,7 @@ from figurine import ACTIONS, JOINTS, act
 import minigcn
 from minigcn import ActionModel, Segmenter
 from minigcn.cli import main
-from minigcn.skeletons.gaps import LONGEST_GAP
-from minigcn.skeletons.windows import cut
+from minigcn.skeletons.windows import LONGEST_GAP, cut
 
 pytestmark = pytest.mark.filterwarnings("error::minigcn.DataWarning")
 

@@ -20,10 +20,10 @@ from minigcn.models.operators import OPERATORS
 from minigcn.models.recipes import CHOICES, RECIPES, Recipe, make_recipe, usual_recipe
 from minigcn.saving import load_model
 from minigcn.skeletons.clips import Dataset, require_labels
-from minigcn.skeletons.gaps import for_windows
 from minigcn.skeletons.layouts import NAMED, Layout
 from minigcn.skeletons.readers import Conventions, match_joints, read_dataset
 from minigcn.skeletons.synthetic import LINKS, make_interactions, make_linked_clips
+from minigcn.skeletons.windows import for_windows
 
 FRAMES_AS_CLIPS = (
     "With --window, each frame counts as a test clip. Neighbouring frames are nearly copies, so "

@@ -12,7 +12,7 @@ from minigcn.cli import options
 from minigcn.cli.tables import columns
 from minigcn.errors import InputError
 from minigcn.files import as_json, writable_folder, write_text
-from minigcn.skeletons.gaps import stretches
+from minigcn.skeletons.windows import stretches
 from minigcn.tables.writing import write_csv
 
 FILES = ("segments.csv", "segments.json", "probabilities.csv", "timeline.png")

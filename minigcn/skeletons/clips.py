@@ -1,6 +1,7 @@
 """What every reader and the generator return."""
 
 from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -32,14 +33,10 @@ class Clip:
         The number that the file gives each frame, if it gives any.
     seen : ndarray of shape (frames, joints), optional
         False where a position was filled in. None means that the tracker saw them all.
-
-    Examples
-    --------
-    >>> clip = Clip("take", np.ones((4, 3, 2)), "wave", start=10)
-    >>> clip.frame_labels
-    ('wave', 'wave', 'wave', 'wave')
-    >>> clip.part(slice(1, 3)).frame_rows
-    array([11, 12])
+    confidence : ndarray of shape (frames, joints), optional
+        How sure the tracker was of each position, if the file says.
+    rate : float, optional
+        The frames in a second, if the file has a column of times.
     """
 
     name: str
@@ -52,10 +49,12 @@ class Clip:
     rows: np.ndarray | None = field(default=None, repr=False)
     numbers: np.ndarray | None = field(default=None, repr=False)
     seen: np.ndarray | None = field(default=None, repr=False)
+    confidence: np.ndarray | None = field(default=None, repr=False)
+    rate: float | None = None
 
     def __post_init__(self) -> None:
         # After `replace(clip, frames=...)`, what was known about the old frames may not fit.
-        for name in ("rows", "numbers", "seen"):
+        for name in ("rows", "numbers", "seen", "confidence"):
             known = getattr(self, name)
             if known is not None and known.shape != self.frames.shape[: known.ndim]:
                 object.__setattr__(self, name, None)
@@ -81,7 +80,13 @@ class Clip:
             rows=None if rows[-1] - rows[0] == len(rows) - 1 else rows,
             numbers=None if self.numbers is None else self.numbers[which],
             seen=None if self.seen is None else self.seen[which],
+            confidence=None if self.confidence is None else self.confidence[which],
         )
+
+    def on_joints(self, order: list[int]) -> "Clip":
+        """The same clip with only these joints, in this order."""
+        known = {name: getattr(self, name) for name in ("frames", "seen", "confidence")}
+        return replace(self, **{name: x[:, order] for name, x in known.items() if x is not None})
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,13 +104,9 @@ class Dataset:
     official_folds : tuple of tuple of str, default ()
         The groups that each fold tests on, if the set's authors fixed them.
     notes : tuple of str, default ()
-        What the reader filled in, ignored or left out.
-
-    Examples
-    --------
-    >>> clips = tuple(Clip(label, np.ones((4, 2, 2)), label) for label in ("wave", "bow"))
-    >>> Dataset("greetings", Layout(("head", "hand")), clips).classes
-    ['bow', 'wave']
+        What the reader corrected, filled in, ignored or left out.
+    conventions : dict, default {}
+        How the positions were read, such as `{"up": "z"}`. A model remembers them.
     """
 
     name: str
@@ -113,6 +114,7 @@ class Dataset:
     clips: tuple[Clip, ...]
     official_folds: tuple[tuple[str, ...], ...] = ()
     notes: tuple[str, ...] = ()
+    conventions: dict[str, Any] = field(default_factory=dict)
 
     @property
     def classes(self) -> list[str]:

@@ -1,11 +1,93 @@
-"""Long recordings as short windows. A window has the label of its middle frame."""
+"""Gaps in a long recording: nobody is in view, rows are empty, or frame numbers are skipped.
+
+A short gap is bridged. A long one parts the recording into stretches, and no window or span
+reaches from one stretch into the next.
+
+Long recordings as short windows. A window has the label of its middle frame.
+"""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from minigcn.skeletons.clips import Clip, Dataset
-from minigcn.skeletons.gaps import for_windows, stretches
+from minigcn.skeletons.missing import INTERPOLATED, fill_alone
+
+LONGEST_GAP = 15  # frames that are bridged: half a second, at 30 frames a second
+
+
+def longest_gap(window: int) -> int:
+    """With a window of 1, rows are separate poses, and one says nothing about the next."""
+    return 0 if window == 1 else LONGEST_GAP
+
+
+def for_windows(data: Dataset, window: int) -> Dataset:
+    """The recordings as a window sees them: without the frames of any long absence.
+
+    With a window of 1, each pose's missing joints are filled in afresh, from that pose alone.
+
+    Parameters
+    ----------
+    data : Dataset
+    window : int
+        The frames that a model sees at once.
+
+    Examples
+    --------
+    >>> frames = np.ones((40, 3, 2))
+    >>> frames[2:38] = np.nan
+    >>> (clip,) = for_windows(minigcn.from_arrays([frames]), window=8).clips
+    >>> [part.frame_rows.tolist() for part in stretches(clip, window=8)]
+    [[0, 1], [38, 39]]
+    """
+    clips = tuple(_attended(clip, window) for clip in data.clips)
+    absent = sum(len(a.frames) - len(b.frames) for a, b in zip(data.clips, clips, strict=True))
+    notes = list(data.notes)
+    if absent or window == 1:  # what the reader said about filling in no longer holds
+        notes = [note for note in notes if not note.startswith(INTERPOLATED)]
+        how = "Missing positions put at the centre of their pose" if window == 1 else INTERPOLATED
+        seen = [clip.seen[:, clip.seen.any(axis=0)] for clip in clips if clip.seen is not None]
+        total = sum(len(clip.frames) for clip in clips) * len(data.layout.joints)
+        if filled := sum(np.count_nonzero(~one) for one in seen):
+            notes.append(f"{how}: {filled:,} of {total:,}.")
+    if absent:
+        notes.append(f"Frames with nobody in them, which are in no span and no score: {absent:,}.")
+    return replace(data, clips=clips, notes=tuple(dict.fromkeys(notes)))
+
+
+def _attended(clip: Clip, window: int) -> Clip:
+    if clip.seen is None or not (present := np.asarray(clip.seen.any(axis=1))).any():
+        return clip
+    if window == 1:
+        alone = fill_alone(clip.frames[present], clip.seen[present])
+        return replace(clip.part(present), frames=alone)
+    times, keep = np.flatnonzero(present), np.ones_like(present)
+    for i in np.flatnonzero(_long_gaps(clip, times, window)):
+        keep[times[i] + 1 : times[i + 1]] = False
+    return clip if keep.all() else clip.part(keep)
+
+
+def stretches(clip: Clip, window: int) -> list[Clip]:
+    """The parts between the long gaps, of a clip that has been through `for_windows`."""
+    breaks = 1 + np.flatnonzero(_long_gaps(clip, np.arange(len(clip.frames)), window))
+    return [clip.part(slice(*ends)) for ends in pairwise([0, *breaks, len(clip.frames)])]
+
+
+def frame_step(clip: Clip) -> int:
+    """How far apart the file's frame numbers usually are. Some keep only every fifth frame."""
+    if clip.numbers is None or len(clip.numbers) < 2:
+        return 1
+    return int(np.quantile(np.diff(clip.numbers), 0.5, method="lower"))
+
+
+def _long_gaps(clip: Clip, frames: np.ndarray, window: int) -> np.ndarray:
+    """(len(frames) − 1,): whether a long gap lies between each of `frames` and the next."""
+    long = np.diff(clip.frame_rows[frames]) - 1 > longest_gap(window)
+    if clip.numbers is not None:
+        long |= np.diff(clip.numbers[frames]) / frame_step(clip) - 1 > LONGEST_GAP
+    return long
+
 
 OVERLAP = 8  # about how many training windows each frame falls in
 FEWEST = 1000  # windows start closer together if there would be fewer than this
