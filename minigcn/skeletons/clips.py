@@ -107,6 +107,8 @@ class Dataset:
         What the reader corrected, filled in, ignored or left out.
     conventions : dict, default {}
         How the positions were read, such as `{"up": "z"}`. A model remembers them.
+    given : tuple of str, default ()
+        Which of those the user gave. The others are the reader's own choice.
     """
 
     name: str
@@ -115,6 +117,7 @@ class Dataset:
     official_folds: tuple[tuple[str, ...], ...] = ()
     notes: tuple[str, ...] = ()
     conventions: dict[str, Any] = field(default_factory=dict)
+    given: tuple[str, ...] = ()
 
     @property
     def classes(self) -> list[str]:
