@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from timing import race
 
 from minigcn import nn
-from minigcn.cli.tables import markdown
+from minigcn.cli.output import markdown
 from minigcn.layer import layers_in
 from minigcn.models.networks import build_network
 from minigcn.training import Trainer, descent, speed

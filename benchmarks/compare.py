@@ -7,10 +7,9 @@ import argparse
 from pathlib import Path
 
 import minigcn
-from minigcn.cli.tables import markdown
+from minigcn.cli.output import markdown
 from minigcn.experiments.folds import fold_numbers
-from minigcn.experiments.scores import correct_by_seed, summarise
-from minigcn.experiments.statistics import paired_difference
+from minigcn.experiments.statistics import correct_by_seed, paired_difference, summarise
 from minigcn.experiments.sweep import Run, sweep
 from minigcn.models.recipes import make_recipe
 

@@ -18,7 +18,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 
 import minigcn
 from minigcn.actions.connections import movements
-from minigcn.cli.tables import markdown
+from minigcn.cli.output import markdown
 from minigcn.models.connect import gaps, matrices
 from minigcn.models.connect.chance import beyond_chance
 from minigcn.models.connect.study import RIDGES

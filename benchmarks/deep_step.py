@@ -12,7 +12,7 @@ from deep_peers import RECIPE
 from timing import race, require_agreement
 
 from minigcn.arrays import to_device, to_numpy
-from minigcn.cli.tables import markdown
+from minigcn.cli.output import markdown
 from minigcn.models.networks import TIME_WIDTH, build_network
 from minigcn.training.trainer import Trainer
 

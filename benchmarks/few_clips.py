@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 import minigcn
-from minigcn.cli.tables import markdown
+from minigcn.cli.output import markdown
 from minigcn.experiments.controls import CONTROLS
 from minigcn.experiments.folds import fold_numbers
 from minigcn.models.recipes import make_recipe

@@ -15,7 +15,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import minigcn
-from minigcn.cli.tables import markdown
+from minigcn.cli.output import markdown
 from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.layouts import NTU
 

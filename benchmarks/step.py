@@ -17,7 +17,7 @@ import peers
 from timing import blas, cpu, race, require_agreement
 
 from minigcn.arrays import to_device, to_numpy
-from minigcn.cli.tables import markdown
+from minigcn.cli.output import markdown
 from minigcn.errors import InputError
 from minigcn.models.networks import build_network
 from minigcn.models.recipes import make_recipe

@@ -18,7 +18,7 @@ import numpy as np
 import minigcn
 from minigcn.cli.options import setting
 from minigcn.experiments.folds import fold_numbers
-from minigcn.experiments.scores import summarise
+from minigcn.experiments.statistics import summarise
 from minigcn.experiments.sweep import Run, sweep
 from minigcn.models.recipes import make_recipe
 

@@ -140,7 +140,7 @@ def install_megabytes(library):
 
 
 def table(report):
-    from minigcn.cli.tables import markdown
+    from minigcn.cli.output import markdown
 
     lines = [("task", "library", *COLUMNS, "range", "×", "accuracy", "peak MB", "install MB")]
     for row in report["rows"]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import minigcn
 from minigcn import plots
-from minigcn.plots.explanations import dependence
+from minigcn.plots.operators import dependence
 from minigcn.skeletons.synthetic import make_linked_clips
 
 train, test = make_linked_clips(seed=0), make_linked_clips(seed=1)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from minigcn.cli import options
-from minigcn.cli.tables import markdown, mean_and_spread
+from minigcn.cli.output import markdown, mean_and_spread
 from minigcn.constraints.composition import step_names
 from minigcn.errors import InputError
 from minigcn.experiments import ablation
@@ -99,7 +99,7 @@ def _text(about: str, cells: list[ablation.Cell], claims: dict[str, Difference])
 
 def _write(out: Path, text: str, cells: list[dict[str, Any]]) -> None:
     from minigcn.plots import save
-    from minigcn.plots.ablation import ablation as figure
+    from minigcn.plots.results import ablation as figure
 
     write_text(out / "ablation.md", text)
     write_csv(out / "ablation.csv", [list(cells[0]), *(list(cell.values()) for cell in cells)])

@@ -7,10 +7,15 @@ from textwrap import fill
 from typing import Any
 
 from minigcn.cli import options
-from minigcn.cli.tables import markdown, mean_and_spread, model_name
+from minigcn.cli.output import markdown, mean_and_spread, model_name
 from minigcn.experiments.controls import verdict, with_controls
-from minigcn.experiments.scores import correct_by_seed, failed_seeds, paired, summarise
-from minigcn.experiments.statistics import paired_difference
+from minigcn.experiments.statistics import (
+    correct_by_seed,
+    failed_seeds,
+    paired,
+    paired_difference,
+    summarise,
+)
 from minigcn.experiments.sweep import Run, all_classes, sweep
 from minigcn.files import as_json, write_text
 
@@ -83,7 +88,7 @@ def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
 
 def _write(out: Path, report: dict[str, Any], text: str) -> None:
     from minigcn.plots import save
-    from minigcn.plots.comparison import comparison
+    from minigcn.plots.results import comparison
 
     write_text(out / "comparison.md", text)
     write_text(out / "comparison.json", as_json(report, indent=1))

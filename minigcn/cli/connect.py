@@ -12,7 +12,7 @@ import numpy as np
 from minigcn.actions.connections import connect, with_gaps_filled
 from minigcn.cli import options
 from minigcn.cli.links import FILES, in_the_way, link_table, write_links
-from minigcn.cli.tables import columns
+from minigcn.cli.output import columns
 from minigcn.errors import InputError
 from minigcn.files import writable_folder
 from minigcn.models.connect.learner import require_few_nodes

@@ -5,9 +5,9 @@ from dataclasses import asdict
 from typing import Any
 
 from minigcn.cli import options
-from minigcn.cli.tables import columns, model_name, percent
+from minigcn.cli.output import columns, model_name, percent
 from minigcn.experiments.folds import split_unchecked
-from minigcn.experiments.scores import summarise
+from minigcn.experiments.statistics import summarise
 from minigcn.experiments.sweep import Run, all_classes, sweep
 from minigcn.files import as_json, write_text
 from minigcn.skeletons.clips import Dataset

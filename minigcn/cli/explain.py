@@ -9,7 +9,7 @@ from typing import Any
 from minigcn.actions.explanations import Explanation, explain
 from minigcn.cli import options
 from minigcn.cli.links import in_the_way, link_table, write_links
-from minigcn.cli.tables import columns
+from minigcn.cli.output import columns
 from minigcn.files import writable_folder
 from minigcn.skeletons import checks
 from minigcn.skeletons.clips import Dataset
@@ -74,7 +74,7 @@ def _repeats(found: Explanation, refits: int) -> str:
 
 def _draw(found: Explanation, data: Dataset, out: Path) -> None:
     from minigcn.plots import save
-    from minigcn.plots.explanations import dependence, joint_table
+    from minigcn.plots.operators import dependence, joint_table
     from minigcn.plots.poses import telling_pose
 
     poses = {}

@@ -6,7 +6,7 @@ from typing import Any
 
 from minigcn.arrays import to_device
 from minigcn.cli import options
-from minigcn.cli.tables import columns
+from minigcn.cli.output import columns
 from minigcn.experiments.checks import run_checks
 
 

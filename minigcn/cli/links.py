@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from minigcn.cli.options import note
-from minigcn.cli.tables import columns
+from minigcn.cli.output import columns
 from minigcn.errors import brief
 from minigcn.models.links import COLUMNS, Links
 from minigcn.skeletons.clips import Dataset

@@ -1,7 +1,6 @@
 """The flags that several commands share, and what they stand for."""
 
 import argparse
-import sys
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 
 from minigcn.actions.model import ActionModel
 from minigcn.arrays import to_device
-from minigcn.cli.tables import count
+from minigcn.cli.output import count, note
 from minigcn.constraints.composition import CONSTRAINTS
 from minigcn.errors import InputError
 from minigcn.experiments.folds import fold_numbers
@@ -29,7 +28,9 @@ FRAMES_AS_CLIPS = (
     "With --window, each frame counts as a test clip. Neighbouring frames are nearly copies, so "
     "the intervals are too narrow: trust only a difference that is large beside the seeds' spread."
 )
-_TYPES = {field.name: type(field.default) for field in fields(Recipe) if field.default is not None}
+SETTINGS = {
+    field.name: type(field.default) for field in fields(Recipe) if field.default is not None
+}
 
 
 def whole(low: int, high: int) -> Callable[[str], int]:
@@ -47,8 +48,12 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu", help="cuda needs CuPy")
 
 
+def model_file(text: str) -> Path:
+    return Path(text, "model.npz") if Path(text).is_dir() else Path(text)
+
+
 def add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="model.npz, or its folder")
+    parser.add_argument("model", type=model_file, metavar="MODEL", help="model.npz, or its folder")
     add_device(parser)
     add_reading(parser)
 
@@ -74,7 +79,7 @@ def read(args: argparse.Namespace, *paths: str, **more: Any) -> Dataset:
 
 
 def saved_model(args: argparse.Namespace) -> ActionModel:
-    model = load_model(args.model / "model.npz" if args.model.is_dir() else args.model, args.device)
+    model = load_model(args.model, args.device)
     if not isinstance(model, ActionModel):
         raise InputError(
             f"{args.model} holds a {type(model).__name__}, which does not take clips: "
@@ -138,7 +143,7 @@ def setting(assignment: str) -> tuple[str, Any]:
     """Read "filters=32" as a name and a value of that setting's type."""
     name, _, text = assignment.partition("=")
     name = name.strip().replace("-", "_")
-    convert: Any = _TYPES.get(name, str)
+    convert: Any = SETTINGS.get(name, str)
     try:
         if convert is bool or (name == "balanced" and text.strip() != "auto"):
             convert = bool
@@ -150,7 +155,7 @@ def setting(assignment: str) -> tuple[str, Any]:
 
 def recipe(args: argparse.Namespace, **overrides: Any) -> Recipe:
     """The recipe that the flags describe. It also checks the device, before any slow work."""
-    settings = {name: getattr(args, name) for name in _TYPES if hasattr(args, name)}
+    settings = {name: getattr(args, name) for name in SETTINGS if hasattr(args, name)}
     for name, value in dict(map(setting, args.set)).items():
         if name in settings:
             raise InputError(f"--set {name}: that setting has a flag of its own")
@@ -214,8 +219,3 @@ def _noted(data: Dataset, window: int | None) -> Dataset:
     data = for_windows(data, window) if window else data
     note(*data.notes)
     return data
-
-
-def note(*lines: str) -> None:
-    for line in lines:
-        print(line, file=sys.stderr)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from minigcn.cli import options
-from minigcn.cli.tables import columns, percent
+from minigcn.cli.output import columns, percent
 from minigcn.errors import InputError
 from minigcn.tables.writing import write_csv
 

@@ -12,8 +12,8 @@ import numpy as np
 from minigcn.actions.model import ActionModel
 from minigcn.actions.novelty import SAME
 from minigcn.cli import options
-from minigcn.cli.tables import accuracy_text, columns, percent
-from minigcn.experiments import scores
+from minigcn.cli.output import accuracy_text, columns, percent
+from minigcn.experiments import statistics as scores
 from minigcn.experiments.sweep import result_on
 from minigcn.files import writable_folder
 from minigcn.skeletons import checks

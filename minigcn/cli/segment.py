@@ -9,7 +9,7 @@ from typing import Any
 
 from minigcn.actions.segments import Span, Timeline, window_for
 from minigcn.cli import options
-from minigcn.cli.tables import columns
+from minigcn.cli.output import columns
 from minigcn.errors import InputError
 from minigcn.files import as_json, writable_folder, write_text
 from minigcn.skeletons.windows import stretches

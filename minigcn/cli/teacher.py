@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from minigcn.cli import options
-from minigcn.cli.tables import markdown
+from minigcn.cli.output import markdown
 from minigcn.experiments.teacher import CASES, SAMPLES, Teacher, experiment
 from minigcn.files import writable_folder
 
@@ -52,7 +52,7 @@ def _each(found: Any, field: str) -> Any:
 
 def _draw(found: Any, errors: Any, out: Path) -> None:
     from minigcn.plots import save
-    from minigcn.plots.teacher import edge_types, error_curves
+    from minigcn.plots.results import edge_types, error_curves
 
     save(error_curves(errors, {kind: yes for kind, (yes, _) in CASES.items()}), out / "errors.png")
     first = found["symmetric"]  # of seed 0, whether or not that is a good one

@@ -10,9 +10,9 @@ import numpy as np
 
 from minigcn.actions.model import ActionModel
 from minigcn.cli import options
-from minigcn.cli.tables import accuracy_text, count, model_name
+from minigcn.cli.output import accuracy_text, count, model_name
 from minigcn.errors import InputError
-from minigcn.experiments import scores
+from minigcn.experiments import statistics as scores
 from minigcn.experiments.folds import split_unchecked
 from minigcn.experiments.sweep import Run, all_classes, check_split, train_and_test
 from minigcn.files import claimed

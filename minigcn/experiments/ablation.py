@@ -6,8 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from minigcn.constraints import make_constraint
-from minigcn.experiments.scores import correct_by_seed, failed_seeds, spread, without
-from minigcn.experiments.statistics import Difference, paired_difference
+from minigcn.experiments.statistics import (
+    Difference,
+    correct_by_seed,
+    failed_seeds,
+    paired_difference,
+    spread,
+    without,
+)
 from minigcn.experiments.sweep import Result, Run
 
 OPERATORS = ("hpm", "lpm", "learned")

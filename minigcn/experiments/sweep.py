@@ -1,25 +1,37 @@
-"""Many trainings: in parallel, with the same numbers on any number of workers, and resumable."""
+"""Many trainings: in parallel, with the same numbers on any number of workers, and resumable.
+
+Digests of everything that decides a run's result, so that a stale result is never reused.
+
+Running tasks in other processes, which stop when this one does.
+"""
 
 import hashlib
 import json
+import os
+import signal
+import threading
+import time
 import warnings
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from minigcn.actions.model import ActionModel
 from minigcn.errors import DataWarning, Diverged, InputError
-from minigcn.experiments.fingerprints import behaviour, fingerprint
 from minigcn.experiments.folds import assign_folds, split_unchecked
-from minigcn.experiments.workers import in_parallel
 from minigcn.files import write_text
+from minigcn.layer import layers_in
 from minigcn.models.recipes import Recipe
 from minigcn.progress import counted
+from minigcn.registry import REGISTERED
 from minigcn.skeletons import checks
 from minigcn.skeletons.clips import Dataset
 from minigcn.skeletons.readers import match_joints
+from minigcn.skeletons.windows import cut
 
 
 @dataclass(frozen=True)
@@ -270,3 +282,93 @@ def _read(path: Path) -> Result | None:
         return Result(**json.loads(path.read_text())["result"])
     except (OSError, ValueError, KeyError, TypeError):
         return None  # not run yet, or damaged: run it
+
+
+PACKAGE = Path(__file__).parents[1]
+
+
+def fingerprint(sets: Sequence[Dataset], plugins: Sequence[Path]) -> str:
+    """The clips, every source file of the package, and the user's plugins."""
+    digest = hashlib.sha256(_contents([*sorted(PACKAGE.rglob("*.py")), *plugins]))
+    for data in sets:
+        digest.update(repr((data.layout, data.official_folds)).encode())
+        for clip in data.clips:
+            digest.update(repr((clip.name, clip.label, clip.group, clip.frames.shape)).encode())
+            digest.update(clip.frames.tobytes() + repr(clip.row_labels).encode())
+            for known in (clip.rows, clip.numbers, clip.seen):
+                digest.update(b"none" if known is None else known.tobytes())
+    return digest.hexdigest()
+
+
+def behaviour(data: Dataset, recipe: Recipe) -> str:
+    """The recipe's settings, the files that define its layers, and what those layers do.
+
+    A user's part may come from a notebook, or lean on files that we cannot find. So this also
+    trains for two epochs on one clip of each class: a change to the code shows in the result.
+    """
+    from threadpoolctl import threadpool_limits
+
+    clips = (cut(data, recipe.window) if recipe.window else data).clips
+    few = replace(data, clips=tuple({clip.label: clip for clip in clips}.values()))
+    settings = {name: v for name, v in vars(recipe).items() if isinstance(v, str | int | float)}
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=DataWarning):
+        try:
+            model = ActionModel(recipe=replace(recipe, epochs=2)).fit(few)
+        except Diverged as error:  # the sweep will record the run as failed, so do not stop here
+            return f"{error}{settings}"
+        digest = hashlib.sha256(model.predict_proba(few).tobytes())
+    codes = [getattr(x.forward, "__code__", None) for x in layers_in(model.classifier.network_)]
+    digest.update(_contents(sorted({Path(code.co_filename) for code in codes if code})))
+    return digest.hexdigest() + repr(settings)
+
+
+def _contents(paths: Iterable[Path]) -> bytes:
+    return b"".join(path.read_bytes() for path in paths if path.is_file())
+
+
+@contextmanager
+def in_parallel(work: Callable, tasks: Sequence[tuple], jobs: int) -> Iterator[Iterator[Any]]:
+    """Give (index, work(*task)) for each task, in the order in which they finish."""
+    from joblib import Parallel, delayed
+
+    pool = Parallel(
+        jobs, return_as="generator_unordered", initializer=_follow, initargs=(os.getpid(),)
+    )
+    # Ctrl-C reaches every process. The workers are started so that they ignore it, and only this
+    # process has to handle it.
+    with _deaf():
+        done = pool(delayed(_run)(i, work, task, REGISTERED) for i, task in enumerate(tasks))
+    try:
+        yield done
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that it cancels
+            done.close()
+
+
+def _run(index: int, work: Callable, task: tuple, registered: dict) -> tuple[int, Any]:
+    REGISTERED.update(registered)  # in a worker, the user has registered nothing
+    return index, work(*task)
+
+
+def _follow(parent: int) -> None:
+    """End this worker once its parent has gone, even if the parent was killed outright."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.name == "posix":  # on Windows, the parent's id stays the same after it has gone
+        threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _deaf() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():  # no other may set handlers
+        yield
+        return
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)

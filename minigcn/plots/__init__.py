@@ -10,8 +10,8 @@ from minigcn.plots.heatmaps import matrices, matrix
 from minigcn.plots.links import link_graph
 from minigcn.plots.operators import gathered_together, operator_edges, operator_heatmaps
 from minigcn.plots.poses import animate_clip, clip_frames, draw_skeleton, view
+from minigcn.plots.results import confusion_matrix, training_curves
 from minigcn.plots.style import COLOURS, save
-from minigcn.plots.training import confusion_matrix, training_curves
 
 __all__ = [
     "COLOURS",

@@ -4,13 +4,14 @@ import io
 import math
 import warnings
 from pathlib import Path
+from textwrap import fill
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image  # Matplotlib's own dependency
 
-from minigcn.files import replacing
+from minigcn.files import written
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
@@ -41,6 +42,20 @@ def panels(
     inches = columns * size[0] + margin[0], rows * size[1] + margin[1]
     figure = plt.figure(figsize=inches, layout="compressed")
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
+
+
+def tidy(ax: Axes, title: str = "", xlabel: str = "", ylabel: str = "") -> None:
+    """Label a chart, and take off its top and right edges. No text is read as TeX."""
+    ax.set_title(title, fontsize=11, parse_math=False)
+    ax.set_xlabel(xlabel, parse_math=False)
+    ax.set_ylabel(ylabel, parse_math=False)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def explain_figure(figure: Figure, key: str) -> None:
+    """Say how to read the figure, in small print above it."""
+    width = int(15 * figure.get_figwidth())
+    figure.suptitle(fill(key, width), fontsize=9, color="0.3", parse_math=False)
 
 
 def shorten(name: object, length: int = 24) -> str:
@@ -88,7 +103,7 @@ def save(figure: Figure, path: str | Path, dpi: int = 110) -> Path:
 
 def _write(figure: Figure, path: Path, dpi: int) -> None:
     kind = path.suffix.lower()[1:] or "png"
-    with replacing(path) as temporary:
+    with written(path) as temporary:
         if kind == "png":
             png = io.BytesIO()
             figure.savefig(png, format="png", dpi=dpi, bbox_inches="tight", facecolor="white")

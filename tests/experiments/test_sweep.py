@@ -8,8 +8,7 @@ from own_parts import Squash
 from minigcn import InputError, make_constraint, register_constraint
 from minigcn.experiments import ablation
 from minigcn.experiments import sweep as sweeping
-from minigcn.experiments.scores import summarise
-from minigcn.experiments.statistics import paired_difference
+from minigcn.experiments.statistics import paired_difference, summarise
 from minigcn.experiments.sweep import Result, Run, sweep, train_and_test
 from minigcn.models.networks import build_network
 from minigcn.models.recipes import make_recipe
@@ -68,7 +67,7 @@ def test_an_edit_anywhere_in_the_package_or_in_a_part_is_not_served_stale(
         sweep(clips, [run], folder=tmp_path / "runs")
         return len(list(tmp_path.glob("runs/*")))
 
-    monkeypatch.setattr("minigcn.experiments.fingerprints.PACKAGE", tmp_path)
+    monkeypatch.setattr("minigcn.experiments.sweep.PACKAGE", tmp_path)
     assert kept_runs(RUNS[0]) == kept_runs(RUNS[0]) == 1
     (tmp_path / "some" / "folder").mkdir(parents=True)
     (tmp_path / "some" / "folder" / "new.py").write_text("x = 1")

@@ -1,13 +1,61 @@
-"""Tables for the terminal and for Markdown."""
+"""What a command gives back: its files, its notes, and tables for the terminal and for Markdown."""
 
-from collections.abc import Sequence
+import argparse
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from textwrap import fill
 from typing import Any
 
+from minigcn.errors import DataWarning
+from minigcn.files import output_folder
 from minigcn.models.networks import NETWORKS
 from minigcn.models.operators import CONSTRAINED
 from minigcn.models.recipes import Recipe
 
 Rows = Sequence[Sequence[object]]
+
+
+def add_out(parser: argparse.ArgumentParser, help: str, metavar: str = "DIR") -> None:
+    parser.add_argument("--out", type=Path, metavar=metavar, help=help)
+    parser.add_argument("--overwrite", action="store_true", help="replace an earlier result there")
+
+
+def inputs(args: argparse.Namespace) -> list[Path]:
+    """The files and folders that the command reads."""
+    given = [*getattr(args, "paths", ()), *args.plugin]
+    given += [x for name, x in vars(args).items() if isinstance(x, Path) and name != "out"]
+    given += [getattr(args, name, None) for name in ("data", "test", "bones")]
+    return [Path(path) for path in given if path]
+
+
+@contextmanager
+def out_folder(args: argparse.Namespace, names: Sequence[str]) -> Iterator[Path | None]:
+    """`files.output_folder` for --out and --overwrite. Without --out, it gives None."""
+    if args.out is None:
+        yield None
+        return
+    with output_folder(args.out, names, args.overwrite, inputs(args)) as draft:
+        yield draft
+        made = [name for name in names if (draft / name).exists()]
+    print(f"Wrote {', '.join(made)} to {args.out}", file=sys.stderr)
+
+
+def note(*lines: str) -> None:
+    """Tell the user, on stderr. `main` prints each warning once, with flags for its keywords."""
+    for line in lines:
+        warnings.warn(line, DataWarning, stacklevel=2)
+
+
+def prose(text: str) -> str:
+    return fill(text, 100, break_on_hyphens=False)
+
+
+def paragraphs(*parts: str) -> str:
+    """Those that are not empty, with a blank line between them."""
+    return "\n\n".join(filter(None, parts))
 
 
 def percent(fraction: float) -> str:
