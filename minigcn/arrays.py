@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -90,12 +91,16 @@ def to_device(x: Array, name: str) -> Array:
     """`x` on a GPU for "cuda". An array that is on one already stays there, even for "cpu"."""
     if name == "cpu" or on_gpu(x):
         return x
+    return _working_cupy().asarray(x)
+
+
+@cache
+def _working_cupy() -> Any:
     try:
         import cupy
 
         # A copy needs only the driver. Arithmetic compiles a kernel, which needs the toolkit too.
         (cupy.asarray([1.0]) * 2).get()
-        return cupy.asarray(x)
     except Exception as error:  # CuPy's import, driver and compiler errors share no other class
         cause = str(error).strip().partition("\n")[0]
         raise InputError(
@@ -103,6 +108,7 @@ def to_device(x: Array, name: str) -> Array:
             '"cupy-cuda12x[ctk]" or "cupy-cuda13x[ctk]", to match the CUDA version that nvidia-smi '
             f"shows ({cause})"
         ) from error
+    return cupy
 
 
 def batch_last(X: Array) -> Array:

@@ -57,8 +57,9 @@ def save_model(
     overwrite : bool, default False
         Replace a file that is there.
     examples : bool, default True
-        An `ActionModel` keeps the features of up to 1,000 training clips, to tell when a new clip
-        is unlike them. With False they are left out, for a model that is to be shared.
+        No file holds a training sample. An `ActionModel` keeps averages of groups of five or more
+        clips, to measure novelty, and a digest of each clip, to leave it out of a score. With
+        False, those are left out too.
 
     Examples
     --------
@@ -74,7 +75,7 @@ def save_model(
         raise InputError(f"{path} exists: choose another name, or give overwrite=True")
     about, arrays = _packed(model)
     if not examples:
-        arrays.pop("familiar", None)
+        arrays = {name: x for name, x in arrays.items() if name not in ("familiar", "digests")}
     arrays |= {"format_version": np.array(FORMAT_VERSION), "about": np.array(json.dumps(about))}
     with written(path) as temporary, temporary.open("wb") as file:
         np.savez(file, **arrays)  # type: ignore[arg-type]

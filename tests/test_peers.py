@@ -7,7 +7,7 @@ from minigcn import nn
 from minigcn.models.networks import build_network
 from minigcn.models.recipes import make_recipe
 from minigcn.nn.deep import batch_norms
-from minigcn.training.trainer import backpropagate
+from minigcn.training.loop import gradients, mean_loss
 
 torch = pytest.importorskip("torch")
 
@@ -100,7 +100,9 @@ def test_the_deep_model_has_the_gradients_of_autograd(rng, readout, fixed):
     X, labels = rng.normal(size=(NODES, FEATURES, 9, BATCH)), rng.integers(CLASSES, size=BATCH)
     if fixed:
         nn.fix_statistics(network, [rng.normal(size=X.shape)])
-    E, grads, _ = backpropagate(network, np.moveaxis(X, -1, 0), np.eye(CLASSES)[labels])
+    T = np.eye(CLASSES)[:, labels]
+    E = mean_loss(network, [(X, T)], nn.SoftmaxCrossEntropy)
+    grads = gradients(network, X, nn.SoftmaxCrossEntropy(T))
 
     F = torch.nn.functional
     params = {name: torch.tensor(p, requires_grad=True) for name, p in network.params.items()}

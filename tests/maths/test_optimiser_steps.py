@@ -1,12 +1,14 @@
 """The update rules against steps worked out on paper."""
 
+from types import SimpleNamespace
+
 import array_api_strict
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from minigcn import nn
-from minigcn.nn.optimisers import uphill
+from minigcn.training import Descent
 
 
 def path(Optimiser, gradients, rate, **settings):
@@ -74,6 +76,6 @@ def test_the_rate_takes_its_own_factor():
 def test_uphill_moves_all_parameters_one_radius_and_back(scale, expected):
     params = {"a": np.ones(1), "b": np.ones(1)}
     grads = {"a": np.array([3.0 * scale]), "b": np.array([-4.0 * scale])}
-    with uphill(params, grads, radius=2):
+    with Descent(SimpleNamespace(params=params), 1, sam_radius=2).uphill(grads):
         assert_allclose([params["a"].item(), params["b"].item()], expected)
     assert params == {"a": 1, "b": 1}

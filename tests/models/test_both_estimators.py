@@ -1,16 +1,15 @@
 """What the classifier and the regressor share."""
 
 import warnings
-from dataclasses import fields
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from own_parts import small_network
 
 import minigcn
 from minigcn import DataWarning, GCNClassifier, GCNRegressor, InputError, load_model, nn, save_model
-from minigcn.models.recipes import Recipe
 
 both = pytest.mark.parametrize("Model", [GCNClassifier, GCNRegressor])
 
@@ -168,12 +167,64 @@ def test_a_stack_of_convolutions_trains_because_of_its_shortcuts(clips):
     assert loss(True) < 0.5 and loss(False) > 1.5
 
 
-@pytest.mark.parametrize("Model", [GCNClassifier, GCNRegressor, minigcn.ActionModel])
-def test_the_docstring_gives_every_setting_with_its_default(Model):
-    recipe = Model().recipe
-    with warnings.catch_warnings(record=True, action="always") as ignored:
-        for field in fields(Recipe):
-            default, ignored[:] = getattr(recipe, field.name), []
-            Model(**{field.name: default})
-            entries = [x for x in Model.__doc__.splitlines() if x.startswith(f"{field.name} : ")]
-            assert [x.split("default ")[-1] for x in entries] == [repr(default)] or ignored
+@both
+def test_a_dataframes_columns_are_matched_by_name_even_after_saving(blobs, Model, tmp_path):
+    table, y = pd.DataFrame(blobs[0][:, :, 0], columns=["a", "b", 30, 4, "e"]), blobs[1]
+    shuffled = table[["e", 4, "a", 30, "b"]].assign(note="unused")
+    model = Model(epochs=9).fit(table, y, validation=(shuffled, y))
+    expected = output(Model(epochs=9).fit(table.values, y, validation=(table.values, y)), table)
+    save_model(model, tmp_path / "model.npz")
+    for one in model, load_model(tmp_path / "model.npz"):
+        for given in (
+            shuffled,
+            shuffled.rename(columns=str),
+            table.values,
+            pd.DataFrame(table.values),
+        ):
+            assert_allclose(output(one, given), expected)
+        with pytest.raises(InputError, match="X lacks b, which the model .* It has B instead"):
+            one.predict(table.rename(columns={"b": "B"}))
+    with pytest.raises(InputError, match="these repeat: a"):
+        Model().fit(table.rename(columns={"b": "a"}), y)
+
+
+def test_named_targets_and_a_named_adjacency_are_matched_too(rng):
+    X = pd.DataFrame(rng.normal(size=(60, 3)), columns=[*"abc"])
+    y = pd.DataFrame({"up": X.a, "down": -X.a})
+    B = pd.DataFrame([[0, 1, 0], [0, 0, 2], [0, 0, 0]], [*"abc"], [*"abc"])
+    model = GCNRegressor(adjacency=B.loc[[*"cab"], [*"bca"]], prior="start", epochs=30).fit(X, y)
+    assert model.score(X, y[["down", "up"]]) == model.score(X, y) > 0.9
+    assert_array_equal(model.adjacency_, B)
+
+
+@pytest.mark.parametrize("unit", [1e-3, 0.1, 10, 1e3])
+def test_each_of_a_regressors_nodes_may_have_its_own_unit(rng, unit):
+    X = rng.normal(size=(400, 8, 1))
+    y = np.roll(X, 1, axis=1) + 0.1 * rng.normal(size=X.shape)
+    X[:, 2], y[:, 2] = unit * X[:, 2], unit * y[:, 2]
+    assert GCNRegressor(epochs=40).fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.98
+
+
+def test_a_classifier_hears_a_node_with_tiny_values_but_does_not_magnify_a_quiet_one(rng):
+    X = rng.normal(size=(300, 6))
+    y = X[:, 0] > 0
+    X[:, 0] /= 100
+    assert GCNClassifier(epochs=20).fit(X[:200], y[:200]).score(X[200:], y[200:]) > 0.9
+    X[:, 0] = np.arange(300) == 7
+    assert isinstance(GCNClassifier(epochs=20).fit(X, X[:, 1] > 0).deviation_, float)
+
+
+@pytest.mark.parametrize("validated", [False, True])
+def test_a_rare_class_is_found(rng, validated):
+    y = np.arange(3000) % 40 == 0
+    X = rng.normal(size=(3000, 4)) + y[:, None]
+    validation = (X[1000:1400], y[1000:1400]) if validated else None
+    model = GCNClassifier(epochs=10).fit(X[:1000], y[:1000], validation=validation)
+    found, y = model.predict(X[1400:]), y[1400:]
+    assert found[y].mean() > 0.65 and found[~y].mean() < 0.25
+
+
+@pytest.mark.parametrize("y", [np.ma.masked_equal([0, 1, 2], 2), pd.array(["a", "b", None])])
+def test_a_missing_label_is_no_class(y):
+    with pytest.raises(InputError, match="every sample needs a label"):
+        GCNClassifier().fit(np.eye(3), y)

@@ -4,7 +4,7 @@ import pytest
 from minigcn import GCNClassifier, InputError, make_constraint, nn
 from minigcn.models.networks import build_network
 from minigcn.models.recipes import CHOICES, make_recipe
-from minigcn.training import loop as training
+from minigcn.training import fit, loop
 
 CHAIN = np.eye(5, k=1) + np.eye(5, k=-1)
 EVERY_MODEL = [{"operator": name} for name in CHOICES["operator"]] + [
@@ -105,51 +105,64 @@ def test_training_through_the_jacobians_gives_the_same_model(blobs, operator):
         np.testing.assert_allclose(sparse[name], direct[name], atol=1e-7)
 
 
-def test_sliced_gradients_equal_the_whole_batch_with_decay_on_weights_only(blobs, rng, monkeypatch):
-    X, T = blobs[0], np.eye(3)[blobs[1]]
-    recipe = make_recipe(gamma=20, weight_decay=0.3, sam_radius=0)
-    network = build_network(recipe, 5, 4, 3, None, rng, X)
-    network.params["conv1.b"] += 0.1
+def gradient(network, X, T):
     whole = nn.Sequential(net=network, loss=nn.SoftmaxCrossEntropy(T.T))
-    expected, cache = whole.forward(X.transpose(1, 2, 0))
-    _, plain = whole.backward(1.0, cache)
+    E, cache = whole.forward(X.transpose(1, 2, 0))
+    return E, {name.removeprefix("net."): g for name, g in whole.backward(1.0, cache)[1].items()}
 
-    monkeypatch.setattr("minigcn.training.speed.SLICE", 13)
-    loss, grads = training.Trainer(network, recipe, 5).gradients(X, T)
+
+def followed(network, X, T, **settings):
+    """The loss of one step of `fit`, and the direction that it took. The step is then undone."""
+    start = {name: p.copy() for name, p in network.params.items()}
+    settings |= {"epochs": 1, "optimiser": "sgd", "rate": 1e-3}
+    history = fit(network, [(X.transpose(1, 2, 0), T.T)], nn.SoftmaxCrossEntropy, **settings)
+    steps = {name: (start[name] - p) / 1e-3 for name, p in network.params.items()}
+    for name, p in network.params.items():
+        p[...] = start[name]
+    return history["loss"][0], steps
+
+
+def test_a_step_follows_the_gradient_with_decay_on_weights_only(blobs, rng):
+    X, T = blobs[0], np.eye(3)[blobs[1]]
+    network = build_network(make_recipe(gamma=20), 5, 4, 3, None, rng, X)
+    network.params["conv1.b"] += 0.1
+    (expected, plain), (loss, steps) = (
+        gradient(network, X, T),
+        followed(network, X, T, weight_decay=0.3),
+    )
     assert loss == pytest.approx(expected)
     for name, p in network.params.items():
         decay = 0.3 * p if name in ("conv1.W", "readout.W") else 0
-        np.testing.assert_allclose(grads[name], plain[f"net.{name}"] + decay, atol=1e-12)
+        np.testing.assert_allclose(steps[name], plain[name] + decay, atol=1e-12)
 
 
 def test_sam_takes_the_gradient_uphill_in_the_weights_and_leaves_them_as_they_were(blobs, rng):
     X, T = blobs[0], np.eye(3)[blobs[1]]
-    recipe = make_recipe(gamma=20, weight_decay=0, sam_radius=0.4)
-    trainer = training.Trainer(build_network(recipe, 5, 4, 3, None, rng, X), recipe, 5)
-    loss, grads = trainer.gradients(X, T)
+    network = build_network(make_recipe(gamma=20), 5, 4, 3, None, rng, X)
+    loss, steps = followed(network, X, T, sam_radius=0.4)
 
-    loss_here, here = trainer.backpropagate(X, T)
+    loss_here, here = gradient(network, X, T)
     del here["conv1.A_hat"]
     length = np.linalg.norm(np.concatenate([g.ravel() for g in here.values()]))
     for name, g in here.items():
-        trainer.params[name] += 0.4 * g / length
-    loss_there, there = trainer.backpropagate(X, T)
+        network.params[name] += 0.4 * g / length
+    loss_there, there = gradient(network, X, T)
     assert loss == loss_here < loss_there
-    for name in grads:
-        np.testing.assert_allclose(grads[name], there[name], atol=1e-9)
+    for name in steps:
+        np.testing.assert_allclose(steps[name], there[name], atol=1e-9)
 
 
 def test_an_epoch_sees_each_sample_once_and_variants_take_turns(blobs, monkeypatch):
-    seen, one_pass = [], training.loss_and_gradients
+    seen, with_loss = [], loop.with_loss
 
-    def spy(network, batch, *rest):
+    def spy(batch, loss):
         seen.append(np.moveaxis(batch[0], -1, 0))
-        return one_pass(network, batch, *rest)
+        return with_loss(batch, loss)
 
-    monkeypatch.setattr(training, "loss_and_gradients", spy)
+    monkeypatch.setattr(loop, "with_loss", spy)
     X, y = blobs
     model = GCNClassifier(epochs=3, batch_size=40, sam_radius=0).fit(X, y, variants=[X + 100])
-    assert [len(batch) for batch in seen] == [30] * 9
+    assert [len(batch) for batch in seen] == [30] * (9 + 1)  # the last is scored again
     for epoch, source in enumerate([X, X + 100, X]):
         values = np.concatenate(seen[3 * epoch : 3 * epoch + 3]) * model.deviation_ + model.mean_
         np.testing.assert_allclose(np.sort(values[:, 0, 0]), np.sort(source[:, 0, 0]))
@@ -209,7 +222,7 @@ def test_bad_arrays_are_named(blobs, change, message):
         ({"rate": float("nan")}, "rate must be a number"),
         ({"seed": -1}, "seed must be"),
         ({"operator": "gat"}, "operator must be one of learned"),
-        ({"operator": "gcn"}, "needs the skeleton's bones"),
+        ({"operator": "gcn"}, "needs a known graph"),
         ({"operator": "gcn", "constraint": "stc"}, "takes no constraint"),
         ({"operator": "gcn", "adjacency": np.eye(3)}, r"shape \(5, 5\), got \(3, 3\)"),
         ({"operator": "gcn", "adjacency": np.eye(5, k=1)}, "must be symmetric"),

@@ -9,9 +9,6 @@ from scipy.stats import special_ortho_group
 
 import minigcn
 from minigcn import ActionModel, GCNClassifier, InputError, load_model, save_model
-from minigcn.models.networks import build_network
-from minigcn.models.recipes import make_recipe
-from minigcn.training.trainer import Trainer, backpropagate
 
 SMALL = {"recipe": "deep", "filters": 8, "chunks": 6, "views": "none"}
 
@@ -66,16 +63,6 @@ def test_it_takes_the_controls_and_a_users_constraint(clips, tmp_path, settings)
     save_model(model, tmp_path / "model.npz")
     assert load_model(tmp_path / "model.npz").predict(clips) == model.predict(clips)
     assert model.classifier.history_["loss"][1] < model.classifier.history_["loss"][0]
-
-
-def test_a_large_batch_is_not_sliced_since_that_would_change_its_gradient(rng, monkeypatch):
-    X, T = rng.normal(size=(12, 4, 3, 5)), np.eye(2)[[0, 1] * 6]
-    recipe = make_recipe("deep", filters=4)
-    network = build_network(recipe, 4, 3, 2, None, rng, X)
-    monkeypatch.setattr("minigcn.training.speed.SLICE", 10)
-    np.testing.assert_equal(
-        Trainer(network, recipe).gradients(X, T), backpropagate(network, X, T)[:2]
-    )
 
 
 def test_the_classifier_takes_samples_with_or_without_frames(blobs):

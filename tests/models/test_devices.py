@@ -14,12 +14,14 @@ import numpy as np
 import pytest
 
 import minigcn
-from minigcn import GCNClassifier, InputError
-from minigcn.arrays import to_device, to_numpy
+from minigcn import GCNClassifier, InputError, nn
+from minigcn.arrays import batch_last, to_device, to_numpy
 from minigcn.experiments.checks import run_checks
 from minigcn.models.networks import build_network
 from minigcn.models.recipes import CHOICES, make_recipe
-from minigcn.training.trainer import Trainer
+from minigcn.training import fit, shuffled
+from minigcn.training.loop import gradients
+from minigcn.training.trainer import hits
 
 CHAIN = np.eye(5, k=1) + np.eye(5, k=-1)
 MODELS = [{"operator": name} for name in CHOICES["operator"]] + [
@@ -62,25 +64,32 @@ def test_training_matches_numpy(blobs, move, settings):
     assert there.score(move(X), move(y)) == here.score(X, y)
 
 
-def one_trainer(X):
-    recipe = make_recipe(gamma=30)
-    return Trainer(build_network(recipe, 5, 4, 3, None, np.random.default_rng(0), X), recipe, 5)
+def one_network(X):
+    return build_network(make_recipe(gamma=30), 5, 4, 3, None, np.random.default_rng(0), X)
 
 
 def test_float32_gradients_match_numpy(blobs, move):
     X, T = blobs[0].astype(np.float32), np.eye(3, dtype=np.float32)[blobs[1]]
-    _, here = one_trainer(X).gradients(X, T)
-    _, there = one_trainer(move(X)).gradients(move(X), move(T))
+    here, there = (
+        gradients(one_network(x), batch_last(x), nn.SoftmaxCrossEntropy(batch_last(t)))
+        for x, t in [(X, T), (move(X), move(T))]
+    )
     for name, g in here.items():
         np.testing.assert_allclose(to_numpy(there[name]), g, atol=1e-4, strict=True)
 
 
 def test_a_step_reads_nothing_back_from_the_device(blobs, monkeypatch):
     X, T = on_strict(blobs[0]), on_strict(np.eye(3)[blobs[1]])
-    trainer = one_trainer(X)
-    for method in ("__float__", "__int__", "__bool__", "__index__", "__dlpack__"):
-        monkeypatch.setattr(type(X), method, lambda *_, **__: pytest.fail("a transfer to the host"))
-    assert trainer.step(X, T).device == X.device
+
+    def batches(epoch, rng):
+        with monkeypatch.context() as during:
+            for method in ("__float__", "__int__", "__bool__", "__index__", "__dlpack__"):
+                during.setattr(type(X), method, lambda *_, **__: pytest.fail("a transfer"))
+            yield from shuffled(X, T, 30)(epoch, rng)
+
+    settings = {"epochs": 2, "sam_radius": 0.1, "weight_decay": 0.1, "metrics": {"hits": hits}}
+    first, second = fit(one_network(X), batches, nn.SoftmaxCrossEntropy, **settings)["loss"]
+    assert second < first
 
 
 def test_the_jacobian_backward_says_that_it_needs_the_cpu(blobs, move):
@@ -89,7 +98,7 @@ def test_the_jacobian_backward_says_that_it_needs_the_cpu(blobs, move):
 
 
 def test_a_model_trained_on_a_device_opens_on_the_cpu(clips, move, tmp_path, monkeypatch):
-    monkeypatch.setattr("minigcn.models.core.to_device", lambda x, name: move(x))
+    monkeypatch.setattr("minigcn.models.gcn.to_device", lambda x, name: move(x))
     model = minigcn.ActionModel(epochs=2).fit(clips)
     assert not isinstance(model.classifier.mean_, np.ndarray)
     minigcn.save_model(model, tmp_path / "model.npz")

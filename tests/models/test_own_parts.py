@@ -190,26 +190,27 @@ def test_a_given_adjacency_is_used_in_place_of_the_bones_and_is_saved(clips, tmp
         np.testing.assert_allclose(one.classifier.operators_[0], (ring + np.eye(30)) / 3, rtol=1e-6)
 
 
-@pytest.mark.parametrize(
-    "setting",
-    [
-        {"normalisation": "similarity"},
-        {"chunks": 3},
-        {"spread": 0},
-        {"views": "none"},
-        {"jitter": 0},
-        {"mirrored": 0},
-        {"filters": 3, "network": small_network},
-    ],
-)
-def test_a_setting_that_would_be_ignored_is_accepted_with_a_warning(setting):
-    with pytest.warns(UserWarning, match=f"ignored: {next(iter(setting))}$"):
-        GCNClassifier(**setting)
+def test_a_setting_that_would_be_ignored_is_accepted_with_a_warning():
+    with pytest.warns(UserWarning, match="ignored: filters$"):
+        GCNClassifier(filters=3, network=small_network)
+
+
+def test_a_promise_of_sums_holds_within_a_known_graph_or_is_refused(blobs):
+    class Shares:
+        params, guarantees = {}, ("stochastic",)
+        forward, backward = Stochastic().forward, Stochastic().backward
+
+    settings = {"adjacency": CHAIN, "prior": "support", "epochs": 9}
+    with pytest.raises(InputError, match="Shares promises sums of 1.*takes_logs = True"):
+        GCNClassifier(constraint=Shares, **settings)
+    Shares.takes_logs = True
+    A = GCNClassifier(constraint=Shares, **settings).fit(*blobs).operators_
+    assert np.allclose(A.sum(axis=1), 1) and not A[:, 0, 2:].any()
 
 
 @pytest.mark.filterwarnings("error")
 def test_settings_that_are_used_raise_no_warning():
-    assert ActionModel(chunks=3, jitter=0).classifier.recipe.chunks == 3
+    assert ActionModel(chunks=3, jitter=0).recipe.chunks == 3
     assert GCNClassifier(recipe="paper").recipe.filters == 8
 
 

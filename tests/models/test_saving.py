@@ -81,7 +81,7 @@ def test_a_model_is_not_overwritten_unasked_nor_by_half_a_file(model, path, monk
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"format_version": 4}, "format version 4.*upgrade minigcn"),
+        ({"format_version": 5}, "format version 5.*upgrade minigcn"),
         ({"format_version": None}, "not a minigcn model"),
         ({"format_version": np.inf}, "damaged"),
         ({"format_version": 0}, "no format version 0"),
@@ -158,9 +158,12 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(path, monkeypatch):
 def test_a_small_file_that_describes_a_huge_network_allocates_nothing_large(path, joints):
     with np.load(path) as file:
         about = json.loads(str(file["about"])) | {"joints": list(map(str, range(joints)))}
-    rewrite(path, about=json.dumps(about), mean=np.zeros((joints, 21), dtype=np.float32))
+    mean = np.zeros((joints, 21), dtype=np.float32)
+    rewrite(
+        path, about=json.dumps(about | {"bones": []}), mean=mean, node_mean=mean, adjacency=None
+    )
     tracemalloc.start()
-    with pytest.raises(InputError, match="over the limit|describes at least"):
+    with pytest.raises(InputError, match="over the limit"):
         load_model(path)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
@@ -170,7 +173,7 @@ def test_a_small_file_that_describes_a_huge_network_allocates_nothing_large(path
 def test_a_message_does_not_quote_a_long_value_whole(path):
     with np.load(path) as file:
         about = json.loads(str(file["about"]))
-    about["recipe"]["schedule"] = "x\n" * 10_000
+    about["settings"]["schedule"] = "x\n" * 10_000
     rewrite(path, about=json.dumps(about))
     with pytest.raises(InputError, match="schedule must be one of") as error:
         load_model(path)

@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from own_parts import Squash
 
 from minigcn import ActionModel, GCNClassifier, GCNRegressor, InputError, load_model, save_model
 
 pytest.importorskip("sklearn")
+from sklearn import config_context  # noqa: E402
 from sklearn.base import clone, is_classifier  # noqa: E402
 from sklearn.exceptions import NotFittedError  # noqa: E402
 from sklearn.model_selection import GridSearchCV, cross_val_score  # noqa: E402
@@ -44,7 +46,6 @@ def test_a_grid_search_reaches_every_setting_and_its_winner_saves(blobs, tmp_pat
 
 # docs/arrays.md explains each of these.
 CANNOT_APPLY = {
-    "check_no_attributes_set_in_init",
     "check_do_not_raise_errors_in_init_or_set_params",
     "check_dtype_object",
     "check_supervised_y_2d",
@@ -64,6 +65,27 @@ def test_an_unfitted_models_error_is_theirs_and_ours(Model):
     with pytest.raises(NotFittedError) as caught:
         Model().predict(np.zeros((2, 2)))
     assert isinstance(caught.value, InputError)
+
+
+@pytest.mark.parametrize("Model", [GCNClassifier, GCNRegressor])
+def test_a_pipeline_scores_and_passes_weights_on_under_metadata_routing(blobs, Model):
+    X, y, w = blobs[0].reshape(90, -1), blobs[1], np.arange(90) % 4
+    plain = cross_val_score(make_pipeline(StandardScaler(), Model(epochs=9)), X, y, cv=2)
+    with config_context(enable_metadata_routing=True):
+        routed = cross_val_score(make_pipeline(StandardScaler(), Model(epochs=9)), X, y, cv=2)
+        pipeline = clone(make_pipeline(Model(epochs=9).set_fit_request(sample_weight=True)))
+        weighted = pipeline.fit(X, y, sample_weight=w)[0].history_
+    assert routed.tolist() == plain.tolist()
+    assert weighted == Model(epochs=9).fit(X, y, sample_weight=w).history_
+
+
+def test_set_output_gives_embeddings_as_a_table(blobs):
+    X = pd.DataFrame(blobs[0][:, :, 0], index=range(100, 190), columns=[*"abcde"])
+    pipeline = make_pipeline(StandardScaler(), GCNClassifier(epochs=9, filters=2))
+    plain = pipeline.fit(X, blobs[1]).transform(X)
+    table = clone(pipeline.set_output(transform="pandas")).fit(X, blobs[1]).transform(X)
+    assert table.index.equals(X.index) and table.columns[-1] == "gcnclassifier9"
+    np.testing.assert_allclose(table, plain)
 
 
 @pytest.mark.filterwarnings("ignore")
