@@ -1,4 +1,34 @@
-"""Reading and writing tables of text, as people and spreadsheets save them.
+"""Tables as people and spreadsheets save them. pandas is imported only when one is met.
 
-Nothing here knows what a table holds. The readers of recordings and of graphs are built from it.
+`reader` finds a table's cells and numbers, and knows nothing of what they mean. The readers of
+recordings and of graphs are built on it, and so is `measurements`, for a column per quantity.
 """
+
+from minigcn.tables.opening import (
+    as_text,
+    files_under,
+    is_hidden,
+    read_bytes,
+    reading,
+    snake_case,
+    tidy,
+    write_csv,
+)
+from minigcn.tables.reader import GAPS, SUMMARY, Table, count_numbers, read_table, to_number
+
+__all__ = [
+    "GAPS",
+    "SUMMARY",
+    "Table",
+    "as_text",
+    "count_numbers",
+    "files_under",
+    "is_hidden",
+    "read_bytes",
+    "read_table",
+    "reading",
+    "snake_case",
+    "tidy",
+    "to_number",
+    "write_csv",
+]

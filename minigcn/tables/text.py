@@ -3,15 +3,13 @@
 import csv
 import io
 import re
-import unicodedata
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from typing import IO
 
-import numpy as np
-
 from minigcn.errors import InputError
 from minigcn.tables.limits import LIMITS, check_size
+from minigcn.tables.opening import as_text, snake_case, tidy  # noqa: F401
 
 Rows = Iterator[tuple[int, list[str]]]  # each row's line number, and its cells
 
@@ -78,25 +76,3 @@ def check_width(cells: list[str], width: int, where: str) -> None:
     if len(cells) < width or "".join(cells[width:]).strip():
         cause = "is the row cut short" if len(cells) < width else "is there a stray delimiter"
         raise InputError(f"{where}: expected {width} cells, found {len(cells)}; {cause}?")
-
-
-def tidy(text: str) -> str:
-    """A label, with single spaces and one encoding of each accent (macOS uses another)."""
-    return unicodedata.normalize("NFC", " ".join(text.split()))
-
-
-def snake_case(name: str) -> str:
-    """A column's or a joint's name, in one spelling.
-
-    >>> {snake_case(name) for name in ("Left Hand", "left-hand", "LeftHand")}
-    {'left_hand'}
-    """
-    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", tidy(name))
-    return "_".join(re.findall(r"[^\W_]+", words.lower()))
-
-
-def as_text(value: object) -> str:
-    """A name or a number from an array, as a label. None and NaN are empty."""
-    if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else str(value).removesuffix(".0")
-    return tidy(value.decode() if isinstance(value, bytes) else "" if value is None else str(value))
