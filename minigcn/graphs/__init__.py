@@ -1,11 +1,12 @@
 """Graphs given as edges, where time and memory grow with the edges and never with n².
 
-Read `graph` first, then `segments`, `convolutions`, `attention`, `learned` and `networks`.
+Read `graph` first, then `segments`, `convolutions`, `attention` and `networks`.
 """
 
 from minigcn.graphs.attention import GATConv, LearnedConv, edge_constraint
 from minigcn.graphs.convolutions import Diffuse, GCNConv, GINConv, SAGEConv
 from minigcn.graphs.graph import Graph
+from minigcn.graphs.inputs import Places
 from minigcn.graphs.networks import (
     AtPairs,
     AtRows,
@@ -40,6 +41,7 @@ __all__ = [
     "Linear",
     "NodeDropout",
     "NodeNorm",
+    "Places",
     "Pool",
     "SAGEConv",
     "Skip",

@@ -22,7 +22,7 @@ from minigcn.graphs.segments import (
     segment_softmax,
     segment_softmax_backward,
 )
-from minigcn.layer import Arrays, Layer, Printable
+from minigcn.layer import Arrays, Layer, Printable, flatten
 from minigcn.softmax import softmax
 
 SLOPE = 0.2  # of the leaky ReLU, left of zero
@@ -216,6 +216,7 @@ class LearnedConv(Printable):
         self.n, self.keys, self.linear = graph.n, graph.keys(), Linear(W)
         self.constraint, self.children = constraint, [constraint]
         self.params: Arrays = {"A_hat": A_hat, "W": W, "b": b}
+        self.params |= flatten({"constraint": constraint.params})
 
     def forward(self, graph: Graph) -> tuple[Array, Any]:
         if graph.n != self.n or not np.array_equal(graph.once("keys", graph.keys), self.keys):
@@ -234,5 +235,5 @@ class LearnedConv(Printable):
         (constraint, linear, sums), K = cache, self.params["A_hat"].shape[1]
         dA, dH = weighted_sums_backward(dY[:, None].repeat(K, axis=1), sums)
         dX, dW = self.linear.backward(dH.reshape(len(dY), -1), linear)
-        dA_hat, _ = self.constraint.backward(dA, constraint)
-        return dX, {"A_hat": dA_hat} | dW | {"b": column_sums(dY)}
+        dA_hat, inner = self.constraint.backward(dA, constraint)
+        return dX, {"A_hat": dA_hat} | dW | {"b": column_sums(dY)} | flatten({"constraint": inner})

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from minigcn.arrays import Array, beside
-from minigcn.errors import InputError
-from minigcn.graphs import inputs
-from minigcn.graphs.segments import Sparse, library, values_of
+from minigcn.arrays import Array, beside, namespace
+from minigcn.errors import InputError, note, some
+from minigcn.graphs import frames, inputs
+from minigcn.graphs.frames import is_table
+from minigcn.graphs.segments import Sparse, is_sparse, library, values_of
 
 
 @dataclass(init=False, repr=False, eq=False)
@@ -20,19 +21,28 @@ class Graph:
 
     Parameters
     ----------
-    X : (n, s) array, SciPy matrix or None
-        A row of features for each node. None gives every node the single feature 1.
-        float64 is kept, and anything else becomes float32.
-    edges : (m, 2) array, or (n, n) SciPy matrix
-        A row (i, j), or a non-zero at [i, j], is an edge from i to j. Nodes are counted from 0,
-        or called by their `names`. An edge that is listed several times is one edge.
-    weights : (m,) array, optional
+    X : (n, s) array, SciPy matrix, DataFrame or None
+        A row of features for each node. None gives every node the single feature 1. float64 is
+        kept, and anything else becomes float32. A DataFrame may have categories and empty cells,
+        and its index or its column `id` gives the `names`.
+    edges : (m, 2) array, DataFrame, or (n, n) SciPy matrix
+        A row (i, j), or a non-zero at [i, j], is an edge from i to j. Nodes are given as `places`
+        takes them. An edge that is listed several times is one edge.
+    weights : (m,) array, or the title of a column of `edges`, optional
         How much each edge counts, 1 by default. None may be negative, and 0 means no edge.
     directed : bool, default False
         Whether a message goes only from i to j, and not back.
     names : sequence of n different values, optional
     nodes : int, optional
         n, for when neither X nor `names` tells it and the last nodes have no edges.
+    columns : sequence of s names, optional
+    masks : dict of (n,) boolean arrays, optional
+        The nodes for "train", "validation" and "test".
+    sides : bool, or (n,) boolean array, optional
+        Whether the two ends of an edge are two kinds of node, such as users and items, or which
+        nodes are of the second kind. By default the titles of a DataFrame tell.
+    ends : two titles, optional
+        The columns of `edges` that hold the two ends.
 
     Attributes
     ----------
@@ -40,8 +50,11 @@ class Graph:
         One entry for each direction of each edge, in order of receiver and then of sender.
     graph_of : (n,) NumPy array
         In a batch of `graphs` graphs, the one that each node belongs to.
-    masks : dict of (n,) boolean arrays
-        The nodes for "train", "validation" and "test", if the graph came from a file that has them.
+    columns : list or None
+        For each column of X, ("age", None) if it is a measurement, or ("plan", "free") if it is 1
+        for the nodes of that category.
+    gaps : (n, s) boolean array or None
+        The measurements that were empty. X holds their column's mean there.
 
     Examples
     --------
@@ -63,12 +76,33 @@ class Graph:
         directed: bool = False,
         names: Sequence[Any] | None = None,
         nodes: int | None = None,
+        columns: Sequence[Any] | None = None,
+        masks: Mapping[str, Any] | None = None,
+        sides: Any = None,
+        ends: Sequence[Any] | None = None,
     ) -> None:
-        self.X, self.names, pairs, weights = inputs.checked(X, edges, weights, names, nodes)
-        self.directed, self.graphs, self.graph_of = bool(directed), 1, np.zeros(self.n, np.int32)
-        self.senders, self.receivers, self.weights = inputs.merged(pairs, weights, self.n, directed)
-        self.masks: dict[str, np.ndarray] = {}
+        gaps = None
+        if is_table(X):
+            X, names = frames.node_table(X, names)
+            X, columns, gaps = frames.table_features(X)
+        X = None if X is None else inputs.as_features(X)
+        names = None if names is None else inputs.as_names(names)
+        n = inputs.count_nodes(X, edges, names, nodes)
+        first, second, weights, sides, ends = inputs.as_edges(edges, weights, sides, ends, n)
+        if n is None:  # the edges alone tell which nodes there are
+            n, names, (first, second), sides = inputs.nodes_of(first, second, sides, ends)
+        if X is None or X.shape[1] == 0:
+            X, columns = np.ones((n, 1), np.float32), None
+
+        self.X, self.columns, self.gaps = X, inputs.as_columns(columns, X.shape[1]), gaps
+        self.names, self.masks = names, inputs.as_masks(masks or {}, n)
+        self.directed, self.graphs, self.graph_of = bool(directed), 1, np.zeros(n, np.int32)
+        self.ends = None if sides is None else ends
+        self._directory = inputs.Directory(n, names, self.ends)
         self._kept: dict[Any, Any] = {}
+        i, j = self._directory.find(first, 0), self._directory.find(second, 1)
+        self.sides = inputs.as_sides(sides, i, j, n)
+        self.senders, self.receivers, self.weights = inputs.merged(i, j, weights, n, directed)
 
     @classmethod
     def from_networkx(cls, G: Any, features: Any = None, weight: str | None = "weight") -> Graph:
@@ -77,50 +111,50 @@ class Graph:
         Parameters
         ----------
         G : NetworkX graph, directed or not
+            The parallel edges of a multigraph add up. The attribute "bipartite" gives the `sides`.
         features : str, list of str or (n, s) array, optional
-            The attributes that hold each node's numbers, or X itself. By default it is the
-            attribute "x" or "features" if the nodes have one, and else there are no features.
+            The attributes that hold each node's numbers or categories, or X itself. By default it
+            is the attribute "x" or "features" if the nodes have one, and else there are none.
         weight : str or None, default "weight"
             The edges' attribute that holds their weight. None ignores the weights.
-
-        Examples
-        --------
-        >>> import networkx
-        >>> Graph.from_networkx(networkx.karate_club_graph())
-        Graph(34 nodes, 78 edges, 1 features)
         """
-        X, pairs, weights = inputs.of_networkx(G, features, weight)
-        return cls(X, pairs, weights, directed=G.is_directed(), names=list(G))
+        X, A, sides = inputs.of_networkx(G, features, weight)
+        return cls(X, A, directed=G.is_directed(), names=list(G), sides=sides)
 
     @classmethod
     def batch(cls, graphs: Sequence[Graph]) -> Graph:
-        """Several graphs as one, with no edge between them: their disjoint union.
+        """Several graphs as one, with no edge between them. Named columns are matched by name.
 
-        Parameters
-        ----------
-        graphs : list of Graph, all with the same number of features
-
-        Examples
-        --------
         >>> both = Graph.batch([Graph(None, [(0, 1)]), Graph(None, [(0, 2)])])
         >>> both.edges.tolist(), both.graph_of.tolist()
         ([[0, 1], [2, 4]], [0, 0, 1, 1, 1])
         """
-        X = inputs.stacked([graph.X for graph in graphs])
+        columns = graphs[0].columns if all(graph.columns for graph in graphs) else None
+        if columns and any(graph.columns != columns for graph in graphs):
+            columns = list(dict.fromkeys(c for graph in graphs for c in graph.columns or ()))
+            graphs = [graph.with_columns(columns) for graph in graphs]
+        gaps = None
+        if any(graph.gaps is not None for graph in graphs):
+            gaps = np.vstack(
+                [np.zeros(g.X.shape, bool) if g.gaps is None else g.gaps for g in graphs]
+            )
         sizes = np.array([graph.n for graph in graphs], np.int32)
         # Each graph's nodes are renumbered to come after those of the graphs before it.
         first = np.cumsum(sizes, dtype=np.int32) - sizes
         shift = np.repeat(first, [len(graph.senders) for graph in graphs])
         return graphs[0]._but(
-            X=X,
+            X=_stacked([graph.X for graph in graphs]),
+            columns=columns,
+            gaps=gaps,
             senders=np.concatenate([graph.senders for graph in graphs]) + shift,
             receivers=np.concatenate([graph.receivers for graph in graphs]) + shift,
             weights=np.concatenate([graph.weights for graph in graphs]),
             graph_of=np.repeat(np.arange(len(graphs), dtype=np.int32), sizes),
             graphs=len(graphs),
             directed=any(graph.directed for graph in graphs),
-            names=None,
+            **dict.fromkeys(("names", "sides", "ends")),
             masks={},
+            _directory=inputs.Directory(int(sizes.sum())),
             _kept={},
         )
 
@@ -131,20 +165,66 @@ class Graph:
 
     @property
     def edges(self) -> np.ndarray:
-        """(m, 2): each edge once, as (sender, receiver). If undirected, the smaller comes first."""
+        """(m, 2) places: each edge once, as (sender, receiver), or else the smaller first."""
         once = self.directed | (self.senders <= self.receivers)
-        return np.stack([self.senders[once], self.receivers[once]], axis=1)
+        return self._directory.marked(np.stack([self.senders[once], self.receivers[once]], axis=1))
 
     @property
     def degrees(self) -> np.ndarray:
         """(n,): the total weight of the edges that lead to each node."""
         return np.bincount(self.receivers, self.weights, self.n).astype(float)
 
+    def places(self, nodes: Any) -> np.ndarray:
+        """(p,): where each of these nodes stands among the graph's, counted from 0.
+
+        A node is given by its name, or by its place. But if any of the names is a whole number,
+        then a number is always a name, unless it comes from `edges` or is marked as `Places`.
+
+        >>> Graph(None, [(70, 12)], names=[70, 12, 1]).places([1, 70]).tolist()
+        [2, 0]
+        """
+        return self._directory.marked(self._directory.find(nodes))
+
+    def pairs(self, pairs: Any) -> np.ndarray:
+        """(p, 2): the `places` of pairs of nodes, given as a list, an array or a DataFrame."""
+        if is_table(pairs):
+            ends = self.ends if self.ends and set(self.ends) <= set(pairs.columns) else None
+            first, second = (pairs[end] for end in frames.edge_columns(pairs, ends)[:2])
+        else:
+            first, second = inputs.two_ends(pairs)
+        i, j = self._directory.find(first, 0), self._directory.find(second, 1)
+        return self._directory.marked(np.stack([i, j], axis=1))
+
     def with_features(self, X: Array | Sparse) -> Graph:
         """The same edges, with X (n, C) at the nodes. Nothing is copied."""
-        if X.shape[0] != self.n:
-            raise InputError(f"expected features for {self.n} nodes, got shape {X.shape}")
-        return self._but(X=X)
+        if X.shape[0] != self.n or is_table(X):
+            raise InputError(f"expected an array of features for {self.n} nodes, got {X.shape}")
+        return self._but(X=X, columns=None, gaps=None)
+
+    def with_columns(self, columns: Sequence[Any]) -> Graph:
+        """The graph with these `columns`, in this order. A category that it lacks is all zeros."""
+        columns, own = [(name, kind) for name, kind in columns], self.columns or []
+        if columns == own:
+            return self
+        place, wanted = {column: i for i, column in enumerate(own)}, set(columns)
+        # A column of empty cells looks like a measurement, but it may stand for categories too.
+        empty = [] if self.gaps is None else np.flatnonzero(self.gaps.all(axis=0)).tolist()
+        texts = {name for i, (name, kind) in enumerate(own) if kind is not None or i in empty}
+        missing = [c[0] for c in columns if c not in place and (c[1] is None or c[0] not in texts)]
+        if missing:
+            raise InputError(
+                f"the graph lacks these features, or has them in another form: "
+                f"{some(list(dict.fromkeys(missing)))}. It has {some(list(dict(own))) or 'none'}"
+            )
+        titles = dict(columns)
+        if new := [f"{a}={b}" for a, b in own if b and a in titles and (a, b) not in wanted]:
+            note(f"these categories are new, and count as unknown: {some(new)}")
+        order = np.array([place.get(column, -1) for column in columns])
+        found = beside(order >= 0, values_of(self.X), self.X.dtype)
+        X = self.X[:, beside(order, found)]
+        X = X.multiply(found[None]).tocsr() if is_sparse(X) else X * found
+        gaps = None if self.gaps is None else self.gaps[:, order] & (order >= 0)
+        return self._but(X=X, columns=columns, gaps=gaps)
 
     def with_loops(self) -> Graph:
         """The graph in which every node also hears itself. An existing loop keeps its weight."""
@@ -169,8 +249,11 @@ class Graph:
         >>> Graph(None, [(0, 1), (1, 2)]).without([(2, 1)]).edges.tolist()
         [[0, 1]]
         """
-        i, j = inputs.as_pairs(pairs, self.n, self.names).astype(np.int64).T
-        keep = ~np.isin(self.keys(), np.concatenate([i * self.n + j, j * self.n + i]))
+        i, j = np.asarray(self.pairs(pairs), np.int64).T
+        return self.keeping(~np.isin(self.keys(), np.concatenate([i * self.n + j, j * self.n + i])))
+
+    def keeping(self, keep: np.ndarray) -> Graph:
+        """The graph with only the messages for which `keep` (messages,) is true."""
         left = {name: getattr(self, name)[keep] for name in ("senders", "receivers", "weights")}
         return self._but(**left, _kept={})
 
@@ -214,3 +297,13 @@ class Graph:
         batch = f"{self.graphs:,} graphs, " if self.graphs > 1 else ""
         edges = f"{len(self.edges):,} {'directed ' * self.directed}edges"
         return f"Graph({batch}{self.n:,} nodes, {edges}, {self.X.shape[1]:,} features)"
+
+
+def _stacked(features: Sequence[Array | Sparse]) -> Array | Sparse:
+    """The features of several graphs, one below the other."""
+    if len(widths := {X.shape[1] for X in features}) != 1:
+        raise InputError(f"expected graphs with one number of features, got {sorted(widths)}")
+    if any(map(is_sparse, features)):
+        sparse = library(values_of(features[0]))
+        return sparse.vstack([sparse.csr_matrix(X) for X in features], format="csr")
+    return namespace(features[0]).concat(features)

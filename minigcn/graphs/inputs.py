@@ -1,49 +1,33 @@
-"""Checking what a `Graph` is made from. There is no mathematics here."""
+"""What a `Graph` is made from: checking its arrays, and finding its nodes."""
 
-import warnings
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from minigcn.arrays import Array, namespace, on_gpu, to_numpy
-from minigcn.errors import DataWarning, InputError, brief
-from minigcn.graphs.segments import Sparse, is_sparse, library, values_of
+from minigcn.errors import InputError, brief, note, some
+from minigcn.graphs.frames import Column, edge_columns, has_sides, is_table
+from minigcn.graphs.segments import Sparse, is_sparse, values_of
 
-MOST_NODES = 10**8  # past this, the numbers in an edge list are identifiers and not places
+MOST_NODES = 10**8
 
 
-def checked(X: Any, edges: Any, weights: Any, names: Any, nodes: int | None) -> tuple:
-    """The arguments of `Graph` as X (n, s), a list of names or None, pairs and weights."""
-    counts = {} if nodes is None else {"nodes": nodes}
-    if nodes is not None and not (isinstance(nodes, int | np.integer) and nodes >= 0):
-        raise InputError(f"nodes must be a whole number of at least 0, got {nodes!r}")
-    if X is not None:
-        X = as_features(X)
-        counts["X"] = X.shape[0]
-    if names is not None:
-        names = names.tolist() if hasattr(names, "tolist") else list(names)
-        counts["names"] = len(names)
-        if twice := [name for name, count in Counter(names).items() if count > 1]:
-            raise InputError(f"two nodes have the name {brief(repr(twice[0]))}")
-    if is_sparse(edges):
-        if weights is not None or edges.shape[0] != edges.shape[-1]:
-            raise InputError("a matrix of edges must be square, and holds its own weights")
-        counts["the matrix"], entries = edges.shape[0], edges.tocsr().tocoo()
-        edges, weights = np.stack([to_numpy(entries.row), to_numpy(entries.col)], 1), entries.data
-    if len(set(counts.values())) > 1:
-        told = ", ".join(f"{count} from {source}" for source, count in counts.items())
-        raise InputError(f"the numbers of nodes disagree: {told}")
+class Places(np.ndarray):
+    """Whole numbers that count a graph's nodes from 0, even if its names are numbers too.
 
-    n = next(iter(counts.values()), None)
-    pairs = as_pairs(edges, MOST_NODES if n is None else n, names)
-    n = int(pairs.max(initial=-1)) + 1 if n is None else n
-    if not 0 < n <= MOST_NODES:
-        raise InputError(f"a graph needs from 1 to {MOST_NODES:,} nodes, got {n}: give X or nodes=")
-    if X is None or X.shape[1] == 0:
-        X = np.ones((n, 1), np.float32)
-    return X, names, pairs, _as_weights(weights, pairs)
+    `Places(array)` says so of any array. Slices and concatenations of it are places as well.
+    """
+
+    __array_priority__ = 1.0
+
+    def __new__(cls, values: Any) -> "Places":
+        return np.asarray(values).view(cls)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else np.asarray(array)  # arithmetic gives plain numbers
 
 
 def as_features(X: Any) -> Array | Sparse:
@@ -58,117 +42,271 @@ def as_features(X: Any) -> Array | Sparse:
     if X.ndim != 2:
         raise InputError(f"expected X of shape (nodes, features), got {X.shape}")
     if not namespace(values_of(X)).isfinite(values_of(X)).all():
-        raise InputError("X holds NaN or infinity: fill in those features first")
+        raise InputError("X holds NaN or infinity: fill in those features, or give a DataFrame")
     return X
 
 
-def as_pairs(pairs: Any, n: int, names: Sequence[Any] | None = None) -> np.ndarray:
-    """(m, 2) node numbers. Whole numbers are always places, and anything else is a name."""
-    try:
-        given: Any = to_numpy(pairs) if hasattr(pairs, "shape") else list(pairs)
-        pairs = np.asarray(given.tolist() if getattr(given, "dtype", None) == "O" else given)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"expected pairs of nodes, of shape (m, 2): {error}") from error
-    if pairs.size == 0:
-        return np.zeros((0, 2), np.int32)
-    if pairs.ndim != 2 or pairs.shape[1] != 2:
+def as_names(names: Any) -> list[Any]:
+    names = names.tolist() if hasattr(names, "tolist") else list(names)
+    if len(set(names)) < len(names):
+        twice = Counter(names).most_common(1)[0][0]
+        raise InputError(f"two nodes have the name {brief(repr(twice))}")
+    return names
+
+
+def count_nodes(X: Any, edges: Any, names: Any, nodes: Any) -> int | None:
+    """n, if anything but a list of edges tells it."""
+    if nodes is not None and not isinstance(nodes, int | np.integer):
+        raise InputError(f"nodes must be a whole number, got {nodes!r}")
+    counts: dict[str, Any] = {"nodes": nodes, "X": None if X is None else X.shape[0]}
+    counts["names"] = None if names is None else len(names)
+    counts["the matrix"] = edges.shape[0] if is_sparse(edges) else None
+    counts = {source: count for source, count in counts.items() if count is not None}
+    if len(set(counts.values())) > 1:
+        told = ", ".join(f"{count} from {source}" for source, count in counts.items())
+        raise InputError(f"the numbers of nodes disagree: {told}")
+    if (n := next(iter(counts.values()), None)) is not None and not 0 < n <= MOST_NODES:
+        raise InputError(f"a graph needs from 1 to {MOST_NODES:,} nodes, got {n}")
+    return n
+
+
+def as_columns(columns: Any, s: int) -> list[Column] | None:
+    if columns is None:
+        return None
+    columns = [tuple(c) if isinstance(c, tuple | list) else (str(c), None) for c in columns]
+    if not len(set(columns)) == len(columns) == s:
+        raise InputError(f"expected a name of its own for each of the {s} columns of X")
+    return columns
+
+
+def as_sides(sides: Any, i: np.ndarray, j: np.ndarray, n: int) -> np.ndarray | None:
+    """(n,): whether each node is of the second kind. True takes that from the edges (i, j)."""
+    if sides is None:
+        return None
+    sides = (
+        np.bincount(j, minlength=n) > 0 if sides is True else as_masks({"sides": sides}, n)["sides"]
+    )
+    if (sides[i] == sides[j]).any():
         raise InputError(
-            f"expected pairs of nodes, of shape (m, 2), got {pairs.shape}. Transpose an array of "
-            "(2, m), and give an adjacency matrix as scipy.sparse.csr_array(A)"
+            "some nodes stand on both sides of the edges. Give the two kinds of node different "
+            "names, or say sides=False if they are one kind"
         )
-    if pairs.dtype.kind not in "iuf":
-        place = {name: i for i, name in enumerate(names or ())}
-        try:
-            return np.array([[place[i], place[j]] for i, j in given], np.int32)
-        except KeyError as error:
-            raise InputError(
-                f"there is no node named {brief(error.args[0])!r}: a Graph's names= lists them all"
-            ) from None
-    exists = (pairs >= 0) & (pairs < n) & (pairs == np.floor(pairs))
-    if not exists.all():
-        row, end = np.argwhere(~exists)[0]
-        raise InputError(
-            f"edge {row}, {tuple(pairs[row].tolist())}, has the node {pairs[row, end]}, which does "
-            f"not exist: the nodes are numbered from 0 to {n - 1}"
-        )
-    if names and isinstance(given, list):  # an array most likely comes from `Graph.edges`
-        _warn_if_names(np.unique(pairs).astype(int).tolist(), list(map(str, names)))
-    return pairs.astype(np.int32)
+    return sides
 
 
-def _warn_if_names(places: list[int], names: list[str]) -> None:
-    taken = set(names)
-    if unclear := [i for i in places if str(i) in taken and names[i] != str(i)]:
-        warnings.warn(
-            f"{unclear[0]} is read as a place, where the node {brief(names[unclear[0]])!r} stands, "
-            f"although another node has the name {unclear[0]}. Look up a name's place with "
-            "graph.names.index(name), and give the places as a NumPy array",
-            DataWarning,
-            stacklevel=4,
-        )
+def as_masks(masks: Any, n: int) -> dict[str, np.ndarray]:
+    for name, mask in masks.items():
+        if np.shape(mask) != (n,) or not np.isin(mask, (0, 1)).all():
+            raise InputError(f"`{name}` must be true or false for each of the {n:,} nodes")
+    return {name: np.asarray(mask, bool) for name, mask in masks.items()}
 
 
-def _as_weights(weights: Any, pairs: np.ndarray) -> np.ndarray:
+def as_weights(weights: Any, m: int) -> np.ndarray:
     try:
-        weights = np.ones(len(pairs)) if weights is None else to_numpy(weights).astype(float)
+        weights = to_numpy(weights).astype(float, copy=False)
     except (TypeError, ValueError) as error:
         raise InputError(f"the weights must be numbers: {error}") from error
-    if weights.shape != (len(pairs),):
-        raise InputError(f"expected {len(pairs)} weights, one an edge, got shape {weights.shape}")
+    if weights.shape != (m,):
+        raise InputError(f"expected {m} weights, one an edge, got shape {weights.shape}")
     if len(wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
         raise InputError(
-            f"the edge {tuple(pairs[wrong[0]].tolist())} has the weight {weights[wrong[0]]}: "
-            "a weight may not be NaN, infinite or negative"
+            f"edge {wrong[0]} has the weight {weights[wrong[0]]}: a weight may not be NaN, "
+            "infinite or negative"
         )
     return weights
 
 
-def merged(pairs: np.ndarray, weights: np.ndarray, n: int, directed: bool) -> tuple:
+def as_edges(edges: Any, weights: Any, sides: Any, ends: Any, n: int | None) -> tuple:
+    """The first nodes, the second nodes, and the weights, sides and ends, each of them or None."""
+    if is_sparse(edges):
+        if weights is not None or edges.shape[0] != edges.shape[-1]:
+            raise InputError("a matrix of edges must be square, and holds its own weights")
+        A = edges.tocsr().tocoo()
+        first, second, weights = Places(to_numpy(A.row)), Places(to_numpy(A.col)), A.data
+    elif is_table(edges):
+        given = np.ndim(weights) > 0
+        *ends, weight = edge_columns(edges, ends, False if given else weights)
+        first, second = edges[ends[0]], edges[ends[1]]
+        weights = weights if given else None if weight is None else edges[weight]
+        sides = has_sides(edges, ends[0], ends[1], n is not None) if sides is None else sides
+        if ignored := [t for t in edges.columns if t not in (*ends, weight) and not given]:
+            note(f"these columns of the edges are ignored: {some(ignored)}")
+    else:
+        first, second = two_ends(edges)
+    weights = None if weights is None else as_weights(weights, len(first))
+    ends = tuple(map(str, ends or ("first", "second")))
+    return first, second, weights, None if sides is False else sides, ends
+
+
+def two_ends(pairs: Any) -> list[Any]:
+    """The first nodes of some pairs, and their second nodes."""
+    if hasattr(pairs, "shape"):
+        pairs = pairs if isinstance(pairs, Places) else to_numpy(pairs)
+        if pairs.size == 0 or pairs.shape[1:] == (2,):
+            return list(pairs.reshape(-1, 2).T)
+    elif np.iterable(pairs):
+        rows: list[Any] = list(pairs)
+        if rows and all(isinstance(row, Places) for row in rows):
+            return two_ends(Places(rows))
+        if all(isinstance(row, tuple | list | np.ndarray) and len(row) == 2 for row in rows):
+            return [[row[0] for row in rows], [row[1] for row in rows]]
+    raise InputError(
+        "expected pairs of nodes, of shape (m, 2). Transpose an array of (2, m), and give an "
+        "adjacency matrix as scipy.sparse.csr_array(A)"
+    )
+
+
+def as_numbers(nodes: Any) -> np.ndarray | None:
+    """The nodes as an array if they are all numbers, and otherwise None."""
+    if getattr(nodes, "dtype", np.dtype(object)).kind in "iuf":
+        return to_numpy(nodes)
+    numeric = all(isinstance(x, int | float | np.number) and type(x) is not bool for x in nodes)
+    return np.array(list(nodes)) if numeric else None
+
+
+def as_places(numbers: np.ndarray, n: int, dtype: Any = np.int32) -> np.ndarray:
+    """CuPy wraps an index that is out of range, so every place is checked here, on the host."""
+    if len(wrong := numbers[~((numbers >= 0) & (numbers < n) & (numbers == np.floor(numbers)))]):
+        raise InputError(
+            f"there is the node {wrong[0]}, which does not exist: the nodes are numbered from 0 to "
+            f"{n - 1}. If that is an id, give names= with the id of each node"
+        )
+    return numbers.astype(dtype, copy=False)
+
+
+def key(name: Any) -> str:
+    """The text by which a name is looked up. It is the same for 7, 7.0 and "7"."""
+    if isinstance(name, tuple):
+        return f"({', '.join(map(key, name))})"
+    return str(int(name) if isinstance(name, float) and name.is_integer() else name)
+
+
+class Directory:
+    """Finds a graph's nodes, by name or by place."""
+
+    def __init__(self, n: int, names: Any = None, ends: Sequence[str] | None = None) -> None:
+        self.n, self.names, self.sides = n, names or (), tuple(f"{end} " for end in ends or ())
+
+    @cached_property
+    def place_of(self) -> dict[str, int]:
+        return {key(name): i for i, name in enumerate(self.names)}
+
+    @cached_property
+    def numbers_are_names(self) -> bool:
+        """Whether some node is called 7, or "7", or "item 7" in a graph with two sides."""
+        return any(x.isdecimal() or x.startswith(self.sides) for x in map(key, self.names))
+
+    def marked(self, places: np.ndarray) -> np.ndarray:
+        return Places(places) if self.numbers_are_names else places
+
+    def find(self, nodes: Any, end: int | None = None) -> np.ndarray:
+        """The places of some nodes. At the second `end` of a pair, 7 also finds "item 7"."""
+        numbers = as_numbers(nodes)
+        if numbers is not None and (isinstance(nodes, Places) or not self.numbers_are_names):
+            return as_places(numbers, self.n)
+        side, place = self.sides[end] if self.sides and end is not None else "", self.place_of
+        keys = list(map(key, nodes.tolist() if hasattr(nodes, "tolist") else nodes))
+        places = np.array([place.get(side + x, place.get(x, -1)) for x in keys], np.int32)
+        if places.min(initial=0) < 0:
+            absent = brief(keys[places.argmin()])
+            hint = ". Here numbers are names, so give places as minigcn.graphs.Places(array)"
+            hint = hint if absent.isdecimal() and self.numbers_are_names else ""
+            raise InputError(f"there is no node named {absent!r} among the graph's names{hint}")
+        return places
+
+
+def nodes_of(first: Any, second: Any, sides: Any, ends: Sequence[str]) -> tuple:
+    """n, the names or None, the places of the two ends, and the sides, from the edges alone."""
+    if not len(first):
+        raise InputError("there are no edges to tell the nodes by: give X or nodes=")
+    if sides is True:  # each side is numbered by itself, so user 1 and item 1 are two nodes
+        (left, (i,)), (right, (j,)) = numbered(first), numbered(second)
+        if set(map(key, left)) & set(map(key, right)):
+            left, right = [f"{ends[0]} {x}" for x in left], [f"{ends[1]} {x}" for x in right]
+        return len(left + right), left + right, Places([i, len(left) + j]), True
+    i, j = (None, None) if hasattr(first, "iloc") else (as_numbers(first), as_numbers(second))
+    if i is not None and j is not None:
+        every = as_places(np.concatenate([i, j]), 2**63, np.int64)
+        every.sort()
+        n, used = int(every[-1]) + 1, 1 + int(np.count_nonzero(np.diff(every)))
+        if n <= max(100, 4 * used) or isinstance(first, Places):
+            return n, None, (i, j), sides
+        note(
+            f"the edges use only {used:,} of the numbers below {n:,}, so those are taken for the "
+            f"nodes' names. If they are places, say nodes={n}"
+        )
+    names, places = numbered(first, second)
+    return len(names), names, places, sides
+
+
+def numbered(*columns: Any) -> tuple[list[Any], Places]:
+    """The names in these columns, and each cell's place. Numbers are sorted, and text is not."""
+    import pandas as pd
+
+    cells = np.stack([np.asarray(pd.Series(column)) for column in columns], axis=1).ravel()
+    places, names = pd.factorize(cells, sort=cells.dtype.kind in "iuf")
+    if places.min() < 0:
+        raise InputError(f"edge {places.argmin() // len(columns)} lacks one of its two nodes")
+    if names.dtype.kind == "f" and (names % 1 == 0).all():
+        names = names.astype(int)
+    return names.tolist(), Places(places.astype(np.int32).reshape(-1, len(columns)).T)
+
+
+def merged(i: np.ndarray, j: np.ndarray, weights: Any, n: int, directed: bool) -> tuple:
     """Senders, receivers and weights, with each message once, in order of receiver and sender."""
-    (i, j), weights = pairs[weights > 0].astype(np.int64).T, weights[weights > 0]
-    keys = j * n + i
-    if not directed:
-        keys, weights = np.concatenate([keys, i * n + j]), np.concatenate([weights, weights])
-    order = np.argsort(keys)
-    keys, weights = keys[order], weights[order]
-    first = np.flatnonzero(np.diff(keys, prepend=-1))  # where each run of repeats starts
-    if len(first) < len(keys):
-        largest = np.maximum.reduceat(weights, first)
-        if (largest > 1.00001 * np.minimum.reduceat(weights, first)).any():
-            warnings.warn(
+    if weights is not None and not weights.all():
+        i, j, weights = i[weights > 0], j[weights > 0], weights[weights > 0]
+    keys = (j if directed else np.concatenate([j, i])) * np.int64(n)
+    keys += i if directed else np.concatenate([i, j])
+    if weights is None:
+        keys.sort()
+    else:
+        order = np.argsort(keys)
+        keys, weights = keys[order], weights.take(order, mode="wrap")  # both ways share a weight
+    new = np.append(True, keys[1:] != keys[:-1])[: len(keys)]  # where each run of repeats starts
+    if weights is not None and not new.all():
+        run, repeats, weights = np.cumsum(new)[~new] - 1, weights[~new], weights[new]
+        if not np.allclose(weights[run], repeats, atol=0):
+            note(
                 "some edges are listed several times with different weights, and each keeps its "
                 "largest. Add them up first if they should add, or use directed=True if the two "
-                "directions differ",
-                DataWarning,
-                stacklevel=3,
+                "directions differ"
             )
-        keys, weights = keys[first], largest
-    return (keys % n).astype(np.int32), (keys // n).astype(np.int32), weights
-
-
-def stacked(features: Sequence[Array | Sparse]) -> Array | Sparse:
-    """The features of several graphs, one below the other."""
-    if len(widths := {X.shape[1] for X in features}) != 1:
-        raise InputError(f"expected graphs with one number of features, got {sorted(widths)}")
-    if any(map(is_sparse, features)):
-        sparse = library(values_of(features[0]))
-        return sparse.vstack([sparse.csr_matrix(X) for X in features], format="csr")
-    return namespace(features[0]).concat(features)
+        np.maximum.at(weights, run, repeats)
+    keys = keys[new]
+    receivers = (keys // n).astype(np.int32)
+    keys -= receivers * np.int64(n)
+    return keys.astype(np.int32), receivers, np.ones(len(keys)) if weights is None else weights
 
 
 def of_networkx(G: Any, features: Any, weight: str | None) -> tuple:
-    """X or None, pairs and weights."""
-    if not hasattr(G, "is_directed"):
-        raise InputError(f"expected a NetworkX graph, got {type(G).__name__}")
+    """X, the sparse matrix of the edges, and the sides. The first and the last may be None."""
+    if not hasattr(G, "is_directed") or not len(G):
+        raise InputError(f"expected a NetworkX graph with nodes, got {brief(G)}")
+    import networkx
+    import pandas as pd
+
     held = [attributes for _, attributes in G.nodes(data=True)]
     if features is None:
         features = next((key for key in ("x", "features") if any(key in h for h in held)), None)
     features = [features] if isinstance(features, str) else features
     if isinstance(features, list | tuple) and all(isinstance(key, str) for key in features):
-        try:
+        if lacking := [key for key in features if not all(key in h for h in held)]:
+            raise InputError(f"some nodes lack the attribute {lacking[0]!r}")
+        if all(np.ndim(held[0][key]) == 0 for key in features):
+            features = pd.DataFrame(held, columns=features)
+        else:
             features = [np.hstack([h[key] for key in features]) for h in held]
-        except KeyError as error:
-            raise InputError(f"some nodes lack the attribute {error}") from None
-    place, edges = {name: i for i, name in enumerate(G)}, list(G.edges(data=True))
-    pairs = np.array([(place[i], place[j]) for i, j, _ in edges])
-    return features, pairs, [attributes.get(weight, 1) for *_, attributes in edges]
+    known = sorted({str(key) for *_, attributes in G.edges(data=True) for key in attributes})
+    if weight not in (None, "weight", *known):
+        raise InputError(f"no edge has the attribute {weight!r}: they have {some(known) or 'none'}")
+    try:
+        A = networkx.to_scipy_sparse_array(G, weight=weight, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the weights must be numbers: {error}") from error
+    sides = [h.get("bipartite") for h in held]
+    return features, A, sides if set(sides) == {0, 1} else None
+
+
+def as_pairs(pairs: Any, n: int, names: Any) -> np.ndarray:
+    return np.stack([Directory(n, names).find(end) for end in two_ends(pairs)], axis=1)

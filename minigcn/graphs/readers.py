@@ -10,6 +10,7 @@ import numpy as np
 from minigcn.errors import InputError, some
 from minigcn.graphs.edge_lists import read_edge_list
 from minigcn.graphs.graph import Graph
+from minigcn.graphs.inputs import Places
 from minigcn.tables.opening import files_under, reading
 
 MOST_BYTES = 2**33  # of an unpacked .npz file
@@ -79,7 +80,13 @@ def _read_npz(path: Path, directed: bool) -> tuple[list[Graph], np.ndarray | Non
         masks = {name: file[key] for name, key in MASKS.items() if key in file}
         try:
             given = {"names": file.get("names"), "nodes": None if labels is None else len(labels)}
-            graph = Graph(X, file["edges"], file.get("weights"), directed=directed, **given)
+            graph = Graph(
+                X,
+                Places(e) if (e := file["edges"]).dtype.kind in "iuf" else e,
+                file.get("weights"),
+                directed=directed,
+                **given,
+            )
         except (InputError, TypeError) as error:
             raise InputError(f"{path}: {error}") from error
     for name, mask in masks.items():

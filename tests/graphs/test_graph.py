@@ -2,12 +2,13 @@
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from minigcn import DataWarning, Graph, InputError
-from minigcn.graphs import gather, segment_softmax, segment_sum
+from minigcn.graphs import Places, gather, segment_softmax, segment_sum
 
 X = np.arange(8.0).reshape(4, 2)
 
@@ -100,7 +101,11 @@ def test_nodes_with_no_features_get_the_feature_one():
         ({"X": [["a"], ["b"]]}, "real numbers"),
         ({"X": [1, 2]}, r"shape \(nodes, features\)"),
         ({"X": None, "edges": []}, "give X or nodes="),
-        ({"X": None, "edges": [(0, 10**12)]}, "does not exist"),
+        ({"X": None, "edges": [(0, -2)]}, "does not exist"),
+        ({"edges": [(0, 2)], "names": [2, 3, 4, 5]}, "no node named '0'.*Places"),
+        ({"masks": {"train": [0, 1]}}, "`train` must be true or false"),
+        ({"columns": ["a", "a"]}, "a name of its own"),
+        ({"edges": [(0, 1), (1, 2)], "sides": True}, "on both sides"),
     ],
 )
 def test_bad_arguments_are_named(arguments, message):
@@ -124,7 +129,7 @@ def test_loops_are_added_only_where_there_is_none():
 
 
 def test_large_node_numbers_do_not_overflow():
-    graph = Graph(None, [(99_999, 99_998), (0, 99_999)])
+    graph = Graph(None, [(99_999, 99_998), (0, 99_999)], nodes=10**5)
     assert graph.with_loops().without([(99_998, 99_999)]).degrees[-2:].tolist() == [1, 2]
 
 
@@ -149,10 +154,79 @@ def test_the_sparse_product_is_a_gather_and_a_sum_by_segment(rng):
     assert_allclose(graph.matrix() @ X, segment_sum(messages, graph.receivers, graph.n))
 
 
-@pytest.mark.filterwarnings("error::minigcn.DataWarning")
-def test_a_number_that_is_also_another_nodes_name_is_pointed_out():
+@pytest.mark.parametrize("form", [list, np.array, pd.DataFrame, lambda x: np.array(x, str)])
+@pytest.mark.parametrize("names", [[2, 1, 0], ["2", "1", "0"]])
+def test_a_number_is_a_name_where_names_are_numbers(form, names):
+    graph = Graph(None, form([(2, 1), (1, 0)]), names=names)
+    assert graph.pairs(form([(0, 1)])).tolist() == [[2, 1]]
+    assert graph.without(form([(0, 1)])).edges.tolist() == [[0, 1]]
+
+
+def test_places_stay_places_where_names_are_numbers():
     graph = Graph.from_networkx(nx.Graph([(2, 1), (1, 0)]))
-    with pytest.warns(DataWarning, match="0 is read as a place, where the node '2' stands"):
-        graph.without([(0, 1)])
-    assert graph.without(np.array([(0, 1)])).edges.tolist() == [[1, 2]]
-    assert Graph.from_networkx(nx.path_graph(3)).without([(0, 1)]).edges.tolist() == [[1, 2]]
+    first = graph.edges[:1]
+    for given in first, list(first), np.concatenate([first, [[0, 1]]]), Places([(0, 1)]):
+        assert graph.without(given).edges.tolist() == [[1, 2]]
+    assert graph.places(graph.places([0])).tolist() == [2]
+
+
+def test_a_few_large_numbers_are_names(rng):
+    ids = rng.choice(10**6, 100, replace=False)
+    with pytest.warns(DataWarning, match="only 100 of the numbers"):
+        graph = Graph(None, np.stack([ids, np.roll(ids, 1)], axis=1))
+    assert graph.names == sorted(ids) and graph.degrees.tolist() == [2] * 100
+
+
+PEOPLE = pd.DataFrame(
+    {"age": [30, None, 50], "plan": ["free", "Paid", "paid "], "active": [True, False, None]},
+    index=[30, 10, 20],
+)
+
+
+@pytest.mark.parametrize("table", [PEOPLE, PEOPLE.rename_axis("ID").reset_index()])
+def test_dataframes_bring_their_names(table):
+    graph = Graph(
+        table, pd.DataFrame({"Weight (kg)": [3], "to": [30], "from": [20]}), directed=True
+    )
+    assert graph.names == [30, 10, 20]
+    assert graph.edges.tolist() == [[2, 0]] and graph.weights.tolist() == [3]
+    assert graph.columns == [("age", None), ("plan", "free"), ("plan", "paid"), ("active", None)]
+    assert graph.X.tolist() == [[30, 1, 0, 1], [40, 0, 1, 0], [50, 0, 1, 0.5]]
+    assert np.argwhere(graph.gaps).tolist() == [[1, 0], [2, 3]]
+
+
+def test_the_labels_in_a_dataframe_are_no_feature():
+    with pytest.warns(DataWarning, match="Label is taken for the labels"):
+        assert Graph(PEOPLE.assign(Label=[0, 1, 1]), []).columns == Graph(PEOPLE, []).columns
+
+
+def test_columns_are_matched_by_name():
+    columns = Graph(PEOPLE, []).columns
+    new = Graph(pd.DataFrame({"active": [1, 0], "plan": ["paid", "gold"], "age": [7, 8]}), [])
+    with pytest.warns(DataWarning, match="plan=gold"):
+        assert new.with_columns(columns).X.tolist() == [[7, 0, 1, 1], [8, 0, 0, 0]]
+    with pytest.raises(InputError, match="lacks these features.*: age"):
+        Graph(PEOPLE.drop(columns="age"), []).with_columns(columns)
+    words = Graph(sparse.csr_array(X), [], columns=["a", "b"])
+    assert_array_equal(words.with_columns(words.columns[::-1]).X.toarray(), X[:, ::-1])
+
+
+def test_a_batch_has_the_categories_of_all_its_graphs():
+    batch = Graph.batch([Graph(pd.DataFrame({"atom": list(x)}), []) for x in ("OC", "CN")])
+    assert [kind for _, kind in batch.columns] == ["c", "o", "n"]
+    assert batch.X.argmax(axis=1).tolist() == [1, 0, 0, 2]
+
+
+def test_two_sides_number_their_nodes_apart():
+    graph = Graph(None, pd.DataFrame({"user_id": [1, 1, 2], "item_id": [1, 2, 2]}))
+    assert graph.names == ["user_id 1", "user_id 2", "item_id 1", "item_id 2"]
+    assert graph.sides.tolist() == [False, False, True, True]
+    assert graph.pairs([(2, 1)]).tolist() == [[1, 2]]
+    assert graph.pairs(pd.DataFrame({"item_id": [1], "user_id": [2]})).tolist() == [[1, 2]]
+
+
+def test_networkx_parallel_edges_add_up_and_a_weight_must_exist():
+    G = nx.MultiGraph([(0, 1), (1, 0), (1, 2)])
+    assert Graph.from_networkx(G).degrees.tolist() == [2, 3, 1]
+    with pytest.raises(InputError, match="no edge has the attribute 'wieght'"):
+        Graph.from_networkx(G, weight="wieght")
