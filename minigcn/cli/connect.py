@@ -48,6 +48,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_reading(parser)
 
 
+def add_table_options(parser: argparse.ArgumentParser) -> None:
+    """The flags that settle how a table of measurements is read."""
+    add = parser.add_argument_group("reading a table").add_argument
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row holds names")
+    if "--missing" not in parser._option_string_actions:  # the flags for recordings have it too
+        add("--missing", type=float, metavar="X", help="a number that stands for a gap")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
+    add("--sites", metavar="COLUMN", help="the column that says which site a row is from")
+    add("--no-sites", dest="sites", action="store_const", const=False, help="pool all the sites")
+    add("--as-is", action="store_true", help="keep numbers that look like totals, codes or slips")
+
+
+def table_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Those flags, as keywords of `measurements`."""
+    return {key: vars(args)[key] for key in ("header", "missing", "decimal", "sites", "as_is")}
+
+
 def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
     out = args.out and _folder(args.out, args.data)
     learn = partial(

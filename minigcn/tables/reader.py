@@ -13,6 +13,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -20,7 +21,7 @@ from typing import IO, TYPE_CHECKING, Any
 import numpy as np
 
 from minigcn.errors import InputError, brief, some
-from minigcn.tables.opening import WORKBOOKS, read_bytes, reading, tidy
+from minigcn.tables.opening import WORKBOOKS, as_text, read_bytes, reading, tidy
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,7 +70,8 @@ class Table:
     separator: str = ","
     decimal: str | None = None
     notes: tuple[str, ...] = ()
-    as_written: Callable[[int], pd.Series] | None = None  # reads a column again, as text
+    as_written: Callable[[], pd.DataFrame] | None = None  # reads the cells again, all as text
+    row_word: str = "line"
 
     @property
     def lines(self) -> np.ndarray:
@@ -80,9 +82,13 @@ class Table:
         """What a message calls a column."""
         return (self.header and self.header[column]) or f"column {column + 1}"
 
+    def where(self, row: int) -> str:
+        """Where a row is, as in "line 7". Rows are counted from 0."""
+        return f"{self.row_word} {self.cells.index[row]}"
+
     def error(self, row: int, cause: str) -> InputError:
-        """An error that names the line of a row, counted from 0."""
-        return InputError(f"{self.name}, line {self.cells.index[row]}: {cause}")
+        """An error that names the file, and the line of a row."""
+        return InputError(f"{self.name}, {self.where(row)}: {cause}")
 
     def rows(self, keep: Any, note: str = "") -> Table:
         """The table with only the rows that a mask or a slice keeps."""
@@ -92,9 +98,9 @@ class Table:
         """(rows,) of str: a column as it was written, with tidy spaces. An empty cell is ""."""
         cells = self.cells[column]
         if cells.dtype != object and self.as_written:
-            cells = self.as_written(column).loc[cells.index]
+            cells = self.as_written()[column].loc[cells.index]
         codes, different = cells.astype(object).fillna("").factorize()
-        return np.array([tidy(str(cell)) for cell in different], object)[codes]
+        return np.array([as_text(cell) for cell in different], object)[codes]
 
     def numbers(self, columns: Sequence[int], largest: float = 1e100) -> np.ndarray:
         """(rows, columns) of float64, with NaN for `GAPS`. A cell that is no number is refused.
@@ -134,7 +140,7 @@ class Table:
                 raise self._either(*next(filter(None, (cells.first(",") for cells in columns))))
         if len(proofs) == 2:
             (early, one), (late, other) = sorted(proofs.values())
-            both = f"{other!r} and {one!r} on line {self.lines[early]}"
+            both = f"{other!r} and {one!r} on {self.where(early)}"
             raise self.error(late, f"{both} use different decimal marks; use one")
         commas = next(filter(None, (cells.first(",") for cells in columns)), None)
         if commas and not proofs and self.separator != ";":
@@ -372,8 +378,7 @@ def _regular(table: Table, data: bytes, body: list[Row], first: int) -> Table | 
             return None
     if table.header and not plain and (cells[0].to_numpy() == table.header[0]).any():
         return None
-    as_written = lambda i: parse(usecols=[i], dtype=object)[i]  # noqa: E731
-    return replace(table, cells=cells, as_written=as_written)
+    return replace(table, cells=cells, as_written=cache(lambda: parse(dtype=object)))
 
 
 def _irregular(table: Table, data: bytes, first: list[str], start: int) -> Table:

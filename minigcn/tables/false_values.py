@@ -1,0 +1,147 @@
+"""Numbers in a table that measure nothing: totals, codes for gaps, outages, and slips of the hand.
+
+Any one of them can make a false link or hide a true one. Each test asks for more than an odd
+value, because rainfall is often 0 and incomes have a long tail. V is (rows, columns), with NaN.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from minigcn.errors import InputError, some
+
+KEEP = "To keep every number, give as_is=True."
+_NINES = re.compile(r"-?99+(\.9+)?")
+
+
+def without_false_values(
+    V: np.ndarray, names: Sequence[object], where: Callable[[int], str]
+) -> tuple[np.ndarray, dict[int, list[float]], list[str]]:
+    """V with NaN for each false value, each column's codes for a gap, and notes on what was done.
+
+    `where` says where a row is, as in "line 7".
+    """
+    V, notes, codes = V.copy(), [], gap_codes(V)
+    for j, found in codes.items():
+        V[np.isin(V[:, j], found), j] = np.nan
+    for code in sorted({code for found in codes.values() for code in found}):
+        columns = some([names[j] for j in codes if code in codes[j]])
+        notes.append(f"{code:g} is read as a gap, as it lies far from the rest of {columns}.")
+    if (dead := outages(V)).any():
+        V[dead] = np.nan
+        rows = some([where(i) for i in np.flatnonzero(dead).tolist()], 3)
+        notes.append(f"Rows of nothing but 0 are read as gaps, left by an outage: {rows}.")
+    slipped = []
+    for j, column in enumerate(V.T):
+        if _has_doubtful_zeros(column):
+            raise InputError(
+                f"{where(int(np.argmax(column == 0)))}: {names[j]} is 0 here and elsewhere, far "
+                f"from its other values. If 0 marks a gap, give missing=0. {KEEP}"
+            )
+        for i in np.flatnonzero(slips(column)).tolist():
+            slipped.append(f"{names[j]} is {column[i]:g} on {where(i)}")
+            column[i] = np.nan
+    if slipped:
+        notes.append(f"Read as gaps, being far beyond the rest of a column: {some(slipped, 5)}.")
+    return V, codes, [*notes[:-1], f"{notes[-1]} {KEEP}"] if notes else []
+
+
+def total_rows(V: np.ndarray) -> np.ndarray:
+    """(rows,): True where a row is the sum of those above it, or below, up to the next such row."""
+    V, found = np.nan_to_num(V[:, :: V.shape[1] // 20 + 1]), np.zeros(len(V), bool)
+    for step in (1, 1, -1, -1):  # twice each way, since a grand total follows the subtotals
+        rest = np.flatnonzero(~found)[::step]
+        found[rest[_sums_of_rows_above(V[rest])]] = True
+    return found
+
+
+def _sums_of_rows_above(V: np.ndarray) -> list[int]:
+    above, filled = (np.cumsum(x, axis=0) - x for x in (V, 1 * (V != 0)))
+    found, start, reach = list[int](), 0, 500
+    while start < len(V):
+        at = slice(start, start + reach)
+        adds_up = np.abs(above[at] - above[start] - V[at]) < 0.005 * np.abs(V[at])  # as rounded
+        adds_up &= filled[at] - filled[start] >= 2
+        if (rows := np.flatnonzero(adds_up.sum(axis=1) >= max(2, V.shape[1] / 2))).size:
+            found.append(start + int(rows[0]))
+            start, reach = found[-1] + 1, 500
+        elif start + reach < len(V):
+            reach = len(V)
+        else:
+            break
+    return found if found and found[-1] >= 6 else []  # a few small counts can add up by chance
+
+
+def total_column(V: np.ndarray) -> int | None:
+    """The column that is the sum of three or more others, which are all the rest."""
+    V = V[~np.isnan(V).any(axis=1)]
+    if len(V) < 6 or V.shape[1] < 4:
+        return None
+    misses = np.abs(V.sum(axis=1, keepdims=True) - 2 * V).max(axis=0)
+    sums = np.flatnonzero(misses < 0.02 * V.std(axis=0))
+    return int(sums[0]) if len(sums) == 1 else None
+
+
+def gap_codes(V: np.ndarray) -> dict[int, list[float]]:
+    """For each column that has any, the values such as −200 that stand for a gap."""
+    columns = [np.unique(column[~np.isnan(column)], return_counts=True) for column in V.T]
+    found: dict[int, list[float]] = {}
+    for _ in range(2):  # a code that one column proves needs less proof in the others
+        proven = {code for codes in found.values() for code in codes}
+        for j, (values, counts) in enumerate(columns):
+            for sign in (1, -1):  # from the lowest value, and then from the highest
+                while len(values) > 2 and _is_code(values[::sign], counts[::sign][0], proven):
+                    found.setdefault(j, []).append(float(values[::sign][0]))
+                    values, counts = values[::sign][1:][::sign], counts[::sign][1:][::sign]
+            columns[j] = values, counts
+    return found
+
+
+def _is_code(values: np.ndarray, count: int, proven: set[float]) -> bool:
+    """Whether the first of a column's different values, which are in order, is a code."""
+    value, rest = values[0], values[1:]
+    apart, span = abs(rest[0] - value), abs(rest[-1] - rest[0])
+    stands_off = apart > 5 * np.median(np.abs(np.diff(rest[:10])))  # further than its neighbours do
+    if value in proven:
+        return stands_off
+    if _NINES.fullmatch(f"{value:g}") and apart > (span if count > 1 else 3 * span):
+        return True
+    if value == 0 or count < 2 or len(rest) < 10:  # a dose may be 1, 2, 5 or 100
+        return False
+    only_negative = value < 0 <= rest[0] and value % 1 == 0 and count > 2
+    return apart > span or (only_negative and stands_off)
+
+
+def outages(V: np.ndarray) -> np.ndarray:
+    """(rows,): True where every column is 0 at once, if they otherwise keep away from 0."""
+    dead = (np.nan_to_num(V) == 0).all(axis=1) & ((V == 0).sum(axis=1) >= 2)
+    votes = 0
+    for column in V[~dead].T if dead.any() else ():
+        if len(np.unique(x := column[~np.isnan(column)])) >= 10:
+            low, usual = np.quantile(np.abs(x), [0.05, 0.5])
+            votes += low > usual / 4 or (x.min() < 0 < x.max() and low > 0)
+    return dead & (votes >= max(2, V.shape[1] / 3))
+
+
+def _has_doubtful_zeros(column: np.ndarray) -> bool:
+    """A few zeros far from the rest could be a sensor that failed, or a shop that was shut."""
+    zeros, rest = np.sum(column == 0), column[np.abs(column) > 0]
+    few = 2 <= zeros < len(rest) / 4 and len(np.unique(rest)) >= 10
+    return bool(few and np.abs(rest).min() > np.ptp(rest))
+
+
+def slips(column: np.ndarray) -> np.ndarray:
+    """(rows,): True at the few values, such as 156.3 for 15.63, that no tail leads up to."""
+    found = np.zeros(len(column), bool)
+    for x in (column, -column):
+        s = np.sort(x[~np.isnan(x)])
+        if len(s) < 20:
+            break
+        few = len(s) // 100 + 1
+        last = len(s) - few - 1 + np.diff(s[-few - 1 :]).argmax()  # the widest step near the top
+        step, span = s[last + 1] - s[last], s[last] - s[few]
+        low, high, tail = np.quantile(s[: last + 1], [0.25, 0.75, 0.9])
+        if span < 6 * (high - low) and step > max(1.5 * span, 6 * (s[last] - tail)):
+            found |= x > s[last]
+    return found
