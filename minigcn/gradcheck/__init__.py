@@ -1,9 +1,8 @@
 """Compare a hand-written backward pass with finite differences, and say what went wrong.
 
-Read `check` first. It copies the layer and its input (`adapters`, `nests`, `probe`), and tests that
-it keeps the `protocol`. Then `verdicts` measures derivatives with error bars (`differences`),
-decides entry by entry (`comparison`), moves off any `kinks`, asks for `second_opinions`, and names
-the bug (`diagnosis`) in a `report`.
+Read `check` first. It copies the layer and its input into a `probe`, and tests that it keeps the
+`protocol`. Then it measures derivatives with error bars (`differences`), decides entry by entry
+(`comparison`), and names the bug (`diagnosis`) in a `report`.
 """
 
 from minigcn.gradcheck.check import check_gradients

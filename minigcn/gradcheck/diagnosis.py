@@ -2,14 +2,18 @@
 
 import itertools
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from minigcn.gradcheck.comparison import Comparison
-from minigcn.gradcheck.jacobians import hand_jacobian, numeric_jacobian
+from minigcn.gradcheck.differences import hand_jacobian, numeric_jacobian
 from minigcn.parts import parts
 
 LARGEST_JACOBIAN = 200  # rows, and columns
+LARGEST_FORM = 600  # entries, in a variable whose error is fitted
+SAME, TRUE, OUTPUT = "the same", "the true gradient", "the output"
 
 
 def diagnose(c: Comparison) -> str:
@@ -36,7 +40,7 @@ def _outputs(c: Comparison) -> str:
 
 def _pattern(c: Comparison) -> str:
     guesses = (_zeros, _unused, _ignores_dy, _factor, _transpose, _order, _rounding)
-    for guess in (*guesses, _mask, _place, _jacobian):
+    for guess in (*guesses, _mask, _place, _jacobian, _form):
         if found := guess(c):
             return found
     tried = np.count_nonzero(~np.isnan(c.numeric))
@@ -163,3 +167,97 @@ def _jacobian(c: Comparison) -> str | None:
     if matches(hand * ~diagonal, numeric * ~diagonal):
         return "only the Jacobian's diagonal is wrong: the effect of each input on its own output"
     return None
+
+
+def _form(c: Comparison) -> str | None:
+    """Describe the error that a slip in a derivation leaves, as it is under three draws of dy."""
+    probe, name = c.differences.probe, c.differences.name
+    if not 3 < c.hand.size <= LARGEST_FORM or probe.y.size > 100 * LARGEST_FORM:
+        return None
+    dy = probe.draw((3, *probe.y.shape))
+    true = (dy.reshape(3, -1) @ numeric_jacobian(probe, name).T).reshape(3, *c.shape)
+    hand = np.stack([probe.gradients(one)[name] for one in dy])
+    if not np.abs(hand - true).max() > 1e-4 * np.abs(true).max():
+        return None
+    # What the error may be proportional to. Each is (3, *shape), or broadcasts to that.
+    sources = {SAME: np.ones(c.shape), TRUE: true}
+    if probe.y.shape == c.shape:
+        y, x = probe.y, probe.point[name]
+        sources |= {OUTPUT: y, "dy": dy, "the output times dy": y * dy, "the input": x}
+        if not y.all():
+            sources |= {SAME: 1.0 * (y != 0), "dy": dy * (y != 0)}
+    return _terms(hand - true, sources) or _lost_property(hand, true)
+
+
+def _terms(error: np.ndarray, sources: dict[str, np.ndarray]) -> str | None:
+    """Try error = source ⊙ f, where f does not change along one axis, and then sums of two such."""
+    axes = [axis for axis, length in enumerate(error.shape[1:]) if length > 1]
+    terms = list(itertools.product(sources, axes))
+    pairs = itertools.combinations([term for term in terms if term[0] != TRUE], 2)
+    related = [(a, b) for a, b in pairs if a[0] == b[0] or a[1] == b[1]]
+    related.sort(key=lambda pair: pair[0][0] != pair[1][0])
+    for chosen in [*((term,) for term in terms), *related]:
+        if _fits(error, [(sources[source], axis) for source, axis in chosen]):
+            break
+    else:
+        return None
+
+    def words(source: str, axis: int) -> str:
+        line = _line(axis, error.ndim - 1)
+        if source != SAME:
+            return f"proportional to {source}, with a factor for each {line}"
+        return f"{SAME} all {'down' if line.startswith('column') else 'along'} each {line}"
+
+    (source, axis), (_, last_axis) = chosen[0], chosen[-1]
+    found = " plus a part that is ".join(words(*term) for term in chosen)
+    if source == SAME and not sources[SAME].all():
+        found += ", wherever the output is not zero"
+    if len(chosen) == 2:
+        cause = "check each term" + ", as one may sum over the wrong axis" * (axis != last_axis)
+        return f"the error, hand − numerical, is a part that is {found}: {cause}"
+    cause = "a term is probably missing, or has the wrong sign or divisor"
+    cause = "is a divisor of the whole gradient missing, or wrong?" if source == TRUE else cause
+    return f"the error, hand − numerical, is {found}: {cause}"
+
+
+def _fits(error: np.ndarray, terms: list[tuple[np.ndarray, int]]) -> bool:
+    """Whether least squares explains all of the error, with fewer factors than it has entries."""
+    shape = error.shape[1:]
+    for draw, wanted in enumerate(error.reshape(len(error), -1)):
+        columns = []
+        for source, axis in terms:
+            # Entries that differ only along `axis` share a factor, so they share a column.
+            lines = np.arange(wanted.size).reshape(shape).min(axis, keepdims=True)
+            shared = np.broadcast_to(lines, shape).reshape(-1, 1) == lines.ravel()
+            values = np.broadcast_to(source, error.shape)[draw].reshape(-1, 1)
+            columns.append(shared * values / (np.abs(values).max() or 1))
+        design, size = np.hstack(columns), np.abs(wanted).max()
+        factors, _, rank, _ = np.linalg.lstsq(design, wanted, rcond=1e-7)
+        spare = np.count_nonzero(np.abs(design).max(axis=1) > 1e-3) - rank
+        if spare < 2 or not np.abs(design @ factors - wanted).max() <= 1e-5 * size:
+            return False
+    return True
+
+
+def _lost_property(hand: np.ndarray, true: np.ndarray) -> str | None:
+    """Name something that holds for the true gradient, (3, *shape), and not for the hand one."""
+
+    def lost(defect: Callable[[np.ndarray], np.ndarray]) -> bool:
+        size = np.abs(true).max()
+        return np.abs(defect(true)).max() < 1e-6 * size and np.abs(defect(hand)).max() > 1e-4 * size
+
+    for axis in range(true.ndim - 1):
+        if true.shape[axis + 1] > 1 and lost(partial(np.sum, axis=axis + 1)):
+            return (
+                f"the true gradient sums to zero in each {_line(axis, true.ndim - 1)}, and the "
+                "hand one does not: check the term that normalising along that axis subtracts"
+            )
+    if true.ndim > 2 and true.shape[-1] == true.shape[-2] and lost(lambda G: G - G.mT):
+        return "the true gradient is symmetric, and the hand one is not: is a transpose missing?"
+    return None
+
+
+def _line(axis: int, ndim: int) -> str:
+    """What to call the entries that differ only along this axis."""
+    name = {ndim - 1: "row", ndim - 2: "column"}.get(axis, "line") if ndim > 1 else "line"
+    return f"{name} (axis {axis})"

@@ -1,4 +1,4 @@
-"""Central differences that know their own error.
+"""Central differences that know their own error, whole Jacobians, and two second opinions.
 
 A step h that is too small drowns in rounding, whose effect grows as 1/h. One that is too large
 feels curvature, or crosses a kink. No h suits every layer, so each estimate comes with a margin,
@@ -6,6 +6,7 @@ and a gradient is called wrong only when it lies outside that margin.
 """
 
 import math
+import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -112,3 +113,59 @@ class Differences:
             scale = max(scale, 1.0)
         least = 2 * EPS * scale
         return least, float(np.max(misfits[:-1][level], initial=least)), not rises.any()
+
+
+def hand_jacobian(probe: Probe, name: str) -> np.ndarray:
+    """A backward pass from a single 1 in dy gives one column."""
+    units = [row.reshape(probe.y.shape) for row in np.eye(probe.y.size)]
+    return np.stack([probe.gradients(dy)[name].ravel() for dy in units], axis=1).astype(np.float64)
+
+
+def numeric_jacobian(probe: Probe, name: str) -> np.ndarray:
+    """A central difference in a single entry gives one row."""
+    x = probe.point[name]
+    h = 1e-6 * size_of(x)
+    rows = [
+        probe.output_or_nan({name: x + step}) - probe.output_or_nan({name: x - step})
+        for step in h * np.eye(x.size).reshape(-1, *x.shape)
+    ]
+    return np.reshape(rows, (x.size, -1)) / (2 * h)
+
+
+def taylor_slope(differences: Differences, v: np.ndarray, claim: float) -> float | None:
+    """The power of h in the remainder E(x + h v) − E(x) − h · claim, just above rounding.
+
+    A right gradient leaves a remainder of order h², and a wrong one of order h. None means that
+    there is no remainder, because E is linear or flat.
+    """
+    remainders = []
+    for h in differences.size * np.logspace(-11, -2, 10):
+        remainder = abs(differences.change(h * v) - h * claim)
+        if 100 * differences.noise < remainder < math.inf:
+            remainders.append(remainder)
+        else:
+            remainders = []
+        if len(remainders) == 2:
+            return math.log10(remainders[1]) - math.log10(remainders[0])
+    return None
+
+
+def complex_step(differences: Differences, v: np.ndarray) -> float | None:
+    """Im E(x + i h v) / h. Nothing is subtracted, so h can be tiny and every digit is right.
+
+    It needs a forward pass that extends to complex numbers. Some refuse them, and some, like
+    abs, take them and give a wrong answer. So it is None unless central differences bear it out.
+    """
+    probe, h = differences.probe, 1e-30 * differences.size
+    if probe.borrowed:
+        return None
+    try:
+        with warnings.catch_warnings(action="error", category=np.exceptions.ComplexWarning):
+            twin = Probe(probe.layer, probe.fresh_input(), dtype="complex128")
+            twin.outputs = probe.outputs
+            y = twin.output({differences.name: differences.x + 1j * h * v})
+        value = float(np.vdot(probe.dy, y.imag) / h)
+    except Exception:
+        return None
+    central = differences.best(v, differences.noise)
+    return value if central.sharp and central.allows(value) else None

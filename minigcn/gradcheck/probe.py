@@ -2,20 +2,179 @@
 
 With a fixed dy, the gradient of E is exactly what `backward(dy, cache)` should return. dy is
 random: under all ones a softmax's E is constant, and a backward pass of zeros would be right.
+
+An input or an output is a *nest*: an array, or a tuple, named tuple, list, dict or dataclass of
+nests. A leaf is named by the way to it, such as `input[0]`, `input['X']` or `input.weights`.
 """
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import fields, is_dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from array_api_compat import is_array_api_obj
 
 from minigcn.arrays import Array, beside, is_array, namespace, to_numpy
-from minigcn.gradcheck.adapters import WithGradient, WithLoss
-from minigcn.gradcheck.nests import Nest, items, leaves, mapped, matched
-from minigcn.layer import Layer, layers_in
+from minigcn.errors import InputError
+from minigcn.layer import Arrays, Layer, layers_in
 from minigcn.parts import converted
+
+Nest = Any
+
+
+def items(nest: Nest) -> dict[Any, Any] | None:
+    """What a container holds, by key, field or position. None for a leaf."""
+    if isinstance(nest, Mapping):
+        return dict(nest)
+    if isinstance(nest, tuple | list):
+        return dict(zip(getattr(nest, "_fields", range(len(nest))), nest, strict=True))
+    if is_dataclass(nest) and not isinstance(nest, type):
+        return {field.name: getattr(nest, field.name) for field in fields(nest)}
+    return None
+
+
+def leaves(nest: Nest, name: str) -> dict[str, Any]:
+    """Every leaf by its name, where `name` is that of the whole nest."""
+    if (held := items(nest)) is None:
+        return {name: nest}
+    inner = (leaves(item, name + _step(nest, key)) for key, item in held.items())
+    return {path: leaf for found in inner for path, leaf in found.items()}
+
+
+def mapped(nest: Nest, name: str, change: Callable[[str, Any], Any]) -> Nest:
+    """A nest of the same form, with `change(name, leaf)` in the place of each leaf."""
+    if (held := items(nest)) is None:
+        return change(name, nest)
+    held = {key: mapped(item, name + _step(nest, key), change) for key, item in held.items()}
+    if isinstance(nest, Mapping):
+        return held
+    if isinstance(nest, tuple | list):
+        return getattr(nest, "_make", type(nest))(held.values())
+    # A dataclass is filled in directly, since its constructor might refuse a gradient's values.
+    twin = copy.copy(nest)
+    for key in list(getattr(twin, "__dict__", ())):
+        if isinstance(getattr(type(twin), key, None), cached_property):
+            del vars(twin)[key]  # it was worked out from the old values
+    for key, item in held.items():
+        object.__setattr__(twin, key, item)
+    return twin
+
+
+def matched(nest: Nest, gradient: Nest, name: str) -> dict[str, Any]:
+    """The gradient of each leaf that has one. A ValueError says where the two forms differ.
+
+    A dict may stand in for a dataclass or a named tuple, and a tuple for any container.
+    """
+    held, given = items(nest), items(gradient)
+    if gradient is None or held is None:
+        return {} if gradient is None else {name: gradient}
+    if given is None and is_dataclass(nest) and len(held) == 1:
+        given = dict.fromkeys(held, gradient)  # as for a Graph, whose one field is its features
+    if given is None:
+        raise ValueError(f"{name} is a {type(nest).__name__}, got {type(gradient).__name__}")
+    if type(gradient) in (tuple, list) and len(given) <= len(held):
+        given = dict(zip(held, gradient, strict=False))
+    if extra := [key for key in given if key not in held]:
+        raise ValueError(f"there is no {name}{_step(nest, extra[0])}")
+    inner = (matched(held[key], item, name + _step(nest, key)) for key, item in given.items())
+    return {path: leaf for found in inner for path, leaf in found.items()}
+
+
+def _step(nest: Nest, key: Any) -> str:
+    return f".{key}" if isinstance(key, str) and not isinstance(nest, Mapping) else f"[{key!r}]"
+
+
+Function = Callable[[Array], Array]
+
+
+def as_layer(subject: Any, x: Array, loss: Layer | None, gradient: Function | None) -> Layer:
+    """The arguments of `check_gradients` as one layer, or an InputError if they make none."""
+    if gradient is not None:
+        if not (callable(subject) and callable(gradient)) or x is None:
+            raise InputError("check a function as check_gradients(f, x, gradient=df)")
+        subject = WithGradient(subject, gradient)
+    for part in [subject] if loss is None else [subject, loss]:
+        if isinstance(part, type):
+            raise InputError(f"expected a layer, got its class: write {part.__name__}(…)")
+        if not (hasattr(part, "forward") and hasattr(part, "backward")):
+            raise InputError(
+                f"expected a layer, with params, forward and backward, got {type(part).__name__}. "
+                "Check a plain function as check_gradients(f, x, gradient=df)"
+            )
+    return subject if loss is None else WithLoss(subject, loss)
+
+
+def as_input(x: Any) -> Nest:
+    """x, with a number, a plain list of numbers or a data frame turned into an array."""
+    if isinstance(x, tuple | list) and not hasattr(x, "_fields"):
+        plain = all(np.isscalar(leaf) for leaf in leaves(x, "").values())
+    else:
+        plain = np.isscalar(x) or isinstance(x, range) or hasattr(x, "__array__")
+    if plain or is_array(x):
+        x = x if is_array(x) else np.asarray(x)
+        values = to_numpy(x)
+        if values.dtype.kind not in "biuf" or not values.size or not np.isfinite(values).all():
+            raise InputError(
+                "x must be a non-empty array of finite real numbers, a tuple, list, dict or "
+                "dataclass that holds arrays, or None"
+            )
+    return x
+
+
+class WithGradient:
+    """f with df, which is its gradient, its entrywise derivative or its Jacobian, by its shape."""
+
+    def __init__(self, f: Function, df: Function) -> None:
+        self.f, self.df = f, df
+        self.params: Arrays = {}
+
+    def forward(self, x: Nest) -> tuple[Array, Nest]:
+        return self.f(x), x
+
+    def backward(self, dy: Array, x: Nest) -> tuple[Nest, Arrays]:
+        if items(dy) is not None:
+            raise ValueError("f must return one array: check several outputs with a layer")
+        claims, dy = matched(x, self.df(x), "x"), to_numpy(dy)
+
+        def chained(name: str, part: Array) -> np.ndarray | None:
+            if name not in claims:
+                return None
+            claimed, jacobian = to_numpy(claims[name]), dy.shape + getattr(part, "shape", ())
+            if claimed.shape == jacobian:  # for a scalar f, this is the gradient
+                return np.tensordot(dy, claimed, dy.ndim).astype(np.result_type(claimed, 1.0))
+            if dy.size == 1 or claimed.shape == dy.shape:
+                return (dy.ravel() * claimed.ravel()).reshape(claimed.shape)
+            raise ValueError(f"df has shape {claimed.shape} for {name}, expected {jacobian}")
+
+        return mapped(x, "x", chained), {}
+
+
+class WithLoss:
+    """A model and then its loss. The parameters keep the model's names."""
+
+    def __init__(self, model: Layer, loss: Layer) -> None:
+        self.model, self.loss = model, loss
+
+    @property
+    def children(self) -> list[Layer]:
+        return [self.model, self.loss]
+
+    @property
+    def params(self) -> Arrays:
+        return self.model.params
+
+    def forward(self, x: Array) -> tuple[Array, Any]:
+        y, model_cache = self.model.forward(x)
+        E, loss_cache = self.loss.forward(y)
+        return E, (model_cache, loss_cache)
+
+    def backward(self, dE: Array, cache: Any) -> tuple[Array, Arrays]:
+        dy, _ = self.loss.backward(dE, cache[1])
+        return self.model.backward(dy, cache[0])
+
 
 SEED = 20210110  # not 0, which may well have drawn x
 Point = dict[str, np.ndarray]  # a value on the host for each variable

@@ -10,9 +10,7 @@ import numpy as np
 from array_api_compat import is_array_api_obj
 
 from minigcn.arrays import to_numpy
-from minigcn.gradcheck.adapters import WithLoss
-from minigcn.gradcheck.nests import leaves
-from minigcn.gradcheck.probe import Broken, Probe, size_of
+from minigcn.gradcheck.probe import Broken, Probe, WithLoss, leaves, size_of
 from minigcn.layer import layers_in
 
 OURS = r"minigcn\.(nn|constraints|graphs|models)\."  # these layers draw only in `draw_noise`

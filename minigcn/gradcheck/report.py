@@ -1,6 +1,7 @@
 """What a check found, and the table that it prints as."""
 
 from dataclasses import dataclass, field
+from textwrap import indent
 from typing import Literal
 
 Status = Literal["ok", "wrong", "unchecked", "skipped"]
@@ -19,16 +20,10 @@ class Row:
     worst_entry, hand, numerical, absolute_error, relative_error
         The index of the largest error, the two derivatives there, and how far apart they are.
     taylor_slope, complex_step_error : float
-        Second opinions. The slope is 2 or more for a right gradient, and 1 for a wrong one.
+        Second opinions, which are not printed. The slope is 2 or more for a right gradient, and 1
+        for a wrong one.
     note : str
         The likely bug, or what the check left out.
-
-    Examples
-    --------
-    >>> import minigcn
-    >>> row = minigcn.check_gradients(np.abs, [-2.0, 0.0, 3.0], gradient=np.sign).rows["input"]
-    >>> row.status, row.compared, row.size  # the entry at 0 is on a kink
-    ('ok', 2, 3)
     """
 
     status: Status
@@ -56,19 +51,17 @@ class Report:
         What kept the layer from being checked at all, such as a wrong shape, or else "".
     notes : tuple of str
         Remarks on the layer as a whole.
-
-    Examples
-    --------
-    >>> import minigcn
-    >>> report = minigcn.check_gradients(lambda x: x @ x, [1.0, 3.0], gradient=lambda x: x)
-    >>> row = report.rows["input"]
-    >>> report.ok, row.worst_entry, row.hand, round(row.numerical, 6)
-    (False, (1,), 3.0, 6.0)
+    guilty : dict of Report
+        In a network, the layers that fail by themselves, by their paths, each with its own report.
+    kind : str
+        In such a report, the name of the layer's class.
     """
 
     rows: dict[str, Row] = field(default_factory=dict)
     problem: str = ""
     notes: tuple[str, ...] = ()
+    guilty: dict[str, "Report"] = field(default_factory=dict)
+    kind: str = ""
 
     @property
     def ok(self) -> bool:
@@ -78,13 +71,19 @@ class Report:
     @property
     def failed(self) -> bool:
         """True if a fault was found. Neither `ok` nor `failed` means that it could not tell."""
-        return bool(self.problem or self._named("wrong"))
+        return bool(self.problem or self.guilty or self._named("wrong"))
 
     def __bool__(self) -> bool:
         """So that `assert check_gradients(…)` can fail."""
         return self.ok
 
     def __repr__(self) -> str:
+        if self.guilty:
+            lines = [f"FAILED: the fault is in the layer {' and in '.join(self.guilty)}"]
+            for path, own in self.guilty.items():
+                lines += [f"{path} ({own.kind}), by itself, at its input in the network:"]
+                lines += [indent(str(own).removeprefix("FAILED: "), "  ")]
+            return "\n".join(lines)
         if self.problem:
             return f"FAILED: {self.problem}"
         notes = [f"{name}: {row.note}" for name, row in self.rows.items() if row.note]
@@ -101,8 +100,7 @@ class Report:
         return "OK: the hand gradients match the numerical ones"
 
     def _table(self) -> list[str]:
-        heads = ["", "", "compared", "abs err", "rel err", "worst", "hand", "numerical"]
-        lines = [[*heads, "Taylor", "complex"]]
+        lines = [["", "", "compared", "abs err", "rel err", "worst", "hand", "numerical"]]
         lines += [[str(name), *_cells(row)] for name, row in self.rows.items()]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
@@ -120,6 +118,4 @@ def _cells(row: Row) -> list[str]:
         "-" if row.worst_entry is None else str(list(row.worst_entry)).replace(" ", ""),
         number(row.hand, ".6g"),
         number(row.numerical, ".6g"),
-        number(row.taylor_slope, ".1f"),
-        number(row.complex_step_error, ".0e"),
     ]

@@ -8,13 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from minigcn.errors import InputError
-from minigcn.gradcheck.adapters import Function
 from minigcn.gradcheck.check import open_probe
-from minigcn.gradcheck.differences import EPS, Differences
-from minigcn.gradcheck.jacobians import hand_jacobian, numeric_jacobian
-from minigcn.gradcheck.nests import Nest
-from minigcn.gradcheck.probe import Broken, Probe
-from minigcn.gradcheck.second_opinions import complex_step
+from minigcn.gradcheck.differences import (
+    EPS,
+    Differences,
+    complex_step,
+    hand_jacobian,
+    numeric_jacobian,
+)
+from minigcn.gradcheck.probe import Broken, Function, Nest, Probe
 from minigcn.layer import Layer
 from minigcn.plots.heatmaps import colour_limits, matrix
 from minigcn.plots.style import COLOURS, GREY, panels
@@ -41,12 +43,6 @@ def step_errors(
         As in `check_gradients`.
     wrt : str, optional
         A row of its report. The default is the first that has a gradient.
-
-    Examples
-    --------
-    >>> figure = step_errors(lambda x: np.sin(x).sum(), np.arange(3.0), gradient=np.cos)
-    >>> figure.axes[0].get_title()
-    'Error against step size: input'
     """
     with _variable(layer, x, loss, gradient, wrt) as (probe, name):
         differences, v, claim = _direction(probe, name)
@@ -85,12 +81,6 @@ def taylor_remainders(
         As in `check_gradients`.
     wrt : str, optional
         A row of the report, such as "W" or "input[0]". By default, the first with a gradient.
-
-    Examples
-    --------
-    >>> figure = taylor_remainders(np.sin, np.array([0.3, 1.2]), gradient=np.cos)
-    >>> figure.axes[0].get_title()
-    'Taylor test: input'
     """
     with _variable(layer, x, loss, gradient, wrt) as (probe, name):
         differences, v, claim = _direction(probe, name)
@@ -129,12 +119,6 @@ def jacobians(
         As in `check_gradients`.
     wrt : str, optional
         A row of the report, such as "W" or "input[0]". By default, the first with a gradient.
-
-    Examples
-    --------
-    >>> figure = jacobians(np.sin, np.array([0.3, 1.2]), gradient=np.cos)
-    >>> figure.axes[0].get_title()
-    'by hand'
     """
     with _variable(layer, x, loss, gradient, wrt) as (probe, name):
         rows, columns = probe.point[name].size, probe.y.size

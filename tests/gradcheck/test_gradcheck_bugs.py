@@ -85,7 +85,7 @@ BUGS = {
     ),
     "1% in one term": (
         constraint(Stochastic, lambda G, A: A * (G - 1.01 * (G * A).sum(1, keepdims=True))),
-        "input", "48 of the 48 entries",
+        "input", "proportional to the output, with a factor for each column",
     ),
     "transposed gradient": (dense((4, 4), dW=lambda W, x, dy: dy @ x.T), "W", "is transposed"),
     "transposed large gradient": (
@@ -107,7 +107,7 @@ BUGS = {
         "input", "only the Jacobian's diagonal is wrong",
     ),
     "softmax over the wrong axis": (
-        constraint(Stochastic, lambda G, A: softmax_backward(G, A, 2)), "input", "no clear pattern"
+        constraint(Stochastic, lambda G, A: softmax_backward(G, A, 2)), "input", "the wrong axis"
     ),
     "zeros behind a softmax": (constraint(Stochastic, lambda G, A: 0 * G), "input", "all zeros"),
     "a loop that stops early": (

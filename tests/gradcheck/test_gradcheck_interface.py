@@ -117,9 +117,8 @@ def test_the_report_shows_the_worst_entry_with_both_values():
     assert not report
     assert str(report).splitlines() == [
         "FAILED: the gradient is wrong for input",
-        "              compared  abs err  rel err  worst  hand  numerical  Taylor  complex",
-        f"input  wrong  3/3       1e+00    2e-01    [1]    5     4          1.0     "
-        f"{report.rows['input'].complex_step_error:.0e}",
+        "              compared  abs err  rel err  worst  hand  numerical",
+        "input  wrong  3/3       1e+00    2e-01    [1]    5     4",
         "input: one entry is wrong: there, hand = 1.25 × numerical",
     ]
 

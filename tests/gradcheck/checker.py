@@ -1,6 +1,6 @@
 """How often is the checker's verdict wrong? Correct layers, and the same with one bug each.
 
-    python benchmarks/checker.py [--pairs 1000] [--first-seed 0] [--corpus layers] [--json]
+    python tests/gradcheck/checker.py [--pairs 1000] [--first-seed 0] [--corpus layers] [--json]
 
 A pair is one correct case and one with a bug. The bug is one of its kind's own, or a slip in the
 finished gradient. A bug that changes nothing at the drawn x is drawn again, since the layer is then
@@ -22,7 +22,7 @@ from checker_corpus.parts import Draw
 from checker_corpus.piecewise import PIECEWISE
 
 from minigcn import check_gradients
-from minigcn.gradcheck.nests import leaves, mapped
+from minigcn.gradcheck.probe import leaves, mapped
 from minigcn.testing import check_constraint
 
 CORPORA = {"layers": LAYERS | PIECEWISE | COMPOSITE, "constraints": CONSTRAINTS}
