@@ -1,177 +1,254 @@
-"""A graph as two tables: a row for each edge, and perhaps a row for each node."""
+"""A graph in files of tables: a row for each edge, and perhaps a row for each node."""
 
+import io
 import re
-import warnings
-from itertools import dropwhile
+from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from minigcn.errors import DataWarning, InputError, brief, some
+from minigcn.errors import InputError, brief, note, some
+from minigcn.graphs import frames, inputs
+from minigcn.graphs.frames import LABEL, NAME, SOURCE, TARGET, THINGS, WEIGHT, titled
 from minigcn.graphs.graph import Graph
-from minigcn.tables.headers import read_untitled
-from minigcn.tables.numbers import Numbers, count_numbers, to_number
-from minigcn.tables.summaries import SUMMARY
-from minigcn.tables.text import check_width, snake_case, tidy
+from minigcn.graphs.inputs import Places
+from minigcn.tables import Table, count_numbers, read_bytes, read_table, snake_case, tidy, to_number
 
-# What a column may be called. Of several in one table, the earliest here wins.
-SOURCE = ("source", "from", "src", "sender", "source_id", "from_id", "node1", "node_1", "id1")
-TARGET = ("target", "to", "dst", "receiver", "target_id", "to_id", "node2", "node_2", "id2")
-WEIGHT = ("weight", "weights", "value", "strength", "count")
-NAME = ("id", "node", "node_id", "name")
-LABEL = ("class", "label", "labels", "category", "target")
-UNKNOWN = ("NA", "N/A", "#N/A", "NaN", "nan")  # as a label, like an empty cell
-
-Table = list[tuple[int, list[str]]]  # each row's line number, and its cells
+TITLE = re.compile("|".join([*SOURCE, *TARGET, *WEIGHT, *NAME, *LABEL, "user", THINGS, r"\w+_id"]))
+OTHER_KINDS = (
+    ". For a column of measurements per node, use GraphLearner or `minigcn connect`. For "
+    "recordings of joints, use read_dataset or `minigcn train`. A table of nodes goes in nodes="
+)
 
 
 def read_edge_list(
-    path: Path, nodes: Path | None, directed: bool
+    path: Path, nodes: Path | None, label: Any, header: bool | None, directed: Any, **columns: Any
 ) -> tuple[list[Graph], np.ndarray | None]:
     """The graph in a list of one, and the labels of its nodes if the table `nodes` has any."""
-    names, X, labels = _read_nodes(nodes) if nodes else (None, None, None)
-    delimiter, rows = _read(path)
-    header = [snake_case(cell) for cell in rows[0][1]]
-    if len(header) < 2:
-        raise InputError(f"{path}: expected two nodes in each row, with a comma between them")
-    source, target, weight = (_column(header, role) for role in (SOURCE, TARGET, WEIGHT))
-    if source is None or target is None:
-        if not _has_header(rows, names, path):
-            if len(header) > 3:
-                raise InputError(f"{path}: add a header that names the source and target columns")
-            header, weight, rows = [], 2 if len(header) == 3 else None, [rows[0], *rows]
-        source, target, *_ = [i for i, name in enumerate(header) if name and i != weight] + [0, 1]
-        if len({source, target, weight}) < 3:
-            raise InputError(f"{path}: expected a source and a target column, found {some(header)}")
-    _warn_of(path, [name for i, name in enumerate(header) if i not in (source, target, weight)])
-    rows = [row for row in rows[1:] if not header or row[1] != rows[0][1]]  # a repeated header
+    listed = _node_table(nodes) if nodes else None
+    table = _edge_table(path, header, listed)
+    names, i, j, options = _matrix(table) or _edges(table, listed is not None, **columns)
+    options["directed"] = options.get("directed", False) if directed is None else directed
+    if listed is None:
+        if len(set(map(str.casefold, names))) < len(names):
+            spelling = {name.casefold(): name for name in names}
+            twin = next(name for name in names if spelling[name.casefold()] != name)
+            note(f"{path}: names such as {twin!r} differ only in letter case, and are two nodes")
+        return [Graph(None, Places([i, j]).T, names=names, **options)], None
 
-    pairs = [(_name(path, row, source), _name(path, row, target)) for row in rows]
-    if names is None:
-        names = list(dict.fromkeys(name for pair in pairs for name in pair))
+    every, X, labels = _nodes(listed, label, set(names))
+    place = {name: k for k, name in enumerate(every)}
+    order = np.array([place.get(name, -1) for name in names], np.int32)
+    if order.min() < 0:
+        row = int(np.argmax((i == order.argmin()) | (j == order.argmin())))
+        raise table.error(row, f"the node {brief(names[order.argmin()])!r} is not in {nodes}")
+    graph = Graph(X, Places([order[i], order[j]]).T, names=every, **options)
+    graph.X = graph.X.astype(np.float32)
+    return [graph], labels
+
+
+def _known(cells: list[str]) -> int:
+    return sum(bool(TITLE.fullmatch(snake_case(cell))) for cell in cells)
+
+
+def _frame(table: Table) -> Any:
+    """The cells under their titles. Without a header, the titles are 0, 1, 2, …"""
+    header = table.header or []
+    if twice := [title for title in header if title and header.count(title) > 1]:
+        raise InputError(f"{table.name}, line {table.line}: two columns are called {twice[0]}")
+    return table.cells.set_axis(header, axis=1) if header else table.cells
+
+
+def _name(cell: Any) -> str:
+    text = tidy(cell) if isinstance(cell, str) else str(cell)
+    return text[:-2] if text[-2:] in (".0", ",0") and text[:-2].lstrip("-").isdecimal() else text
+
+
+def _edge_table(path: Path, header: bool | None, listed: Table | None) -> Table:
+    data = read_bytes(path)
+    if data.endswith((b"}", b"}\n")):  # NetworkX ends each line with the edge's attributes
+        unweighted = b"" if b"'weight'" not in data else rb"\g<1>1"
+        data = re.sub(rb"(.)\{.*'weight': (?:np\.\w+\()?([^,})]+).*\}", rb"\1\2", data)
+        data = re.sub(rb"(.)\{.*\}", unweighted, data)
+    table = read_table(path, header, _known, file=io.BytesIO(data))
+    rows, width = table.cells.shape
+    if header is None and not table.header and width > 2 and rows in (width, width + 1):
+        if (rows > width > 3) or table.text(0)[0] == "":  # a matrix of numbered nodes
+            header = True
+    elif not table.sure and table.header:
+        if listed is None:
+            raise InputError(
+                f"{path}, line {table.line}: cannot tell whether {some(table.header)} is a header "
+                "or an edge. Say header=True or header=False"
+            )
+        header = not listed.cells.isin(table.header[:2]).any(axis=None)
+    if header is not None and header != bool(table.header):
+        return read_table(path, header, _known, file=io.BytesIO(data))
+    return table
+
+
+def _matrix(table: Table) -> tuple | None:
+    """Names, the two ends and Graph's options, if the table is an adjacency matrix."""
+    (n, width), header = table.cells.shape, list(map(_name, table.header or ()))
+    if width < 3 or width not in (n, n + 1) or _known(header) >= 2:
+        return None
+    if any(to_number(str(cell)) is None for cell in table.cells.iloc[0, -n:]):
+        return None
+    names = header[-n:] or [str(i) for i in range(n)]
+    rows = list(map(_name, table.text(0))) if width > n else names
+    if sorted(rows) != sorted(names):
+        return None
+    A = np.nan_to_num(table.numbers(range(width - n, width)))
+    A = A[np.argsort(rows)[np.argsort(np.argsort(names))]]  # the rows in the columns' order
+    symmetric = np.allclose(A, A.T, atol=0)
+    if width == n and not symmetric and (n == 3 or np.ptp(A.diagonal())):
+        return None  # more likely a list of edges that happens to be square
+    if A.min() < 0:
+        raise InputError(f"{table.name}: the matrix has a negative weight{OTHER_KINDS}")
+    if directed := not symmetric and np.triu(A, 1).any() and np.tril(A, -1).any():
+        note(f"{table.name}: the matrix is not symmetric, so edges lead from rows to columns")
+    i, j = np.nonzero(A)
+    return names, i, j, {"weights": A[i, j], "directed": directed}
+
+
+def _edges(table: Table, listed: bool, ends: Any, weight: Any, sides: Any) -> tuple:
+    """Names, the two ends and Graph's options, from a row for each edge."""
+    if not len(table.cells):
+        raise InputError(f"{table.name}: there are no edges under the header")
+    if "" in table.cells.iloc[-1].fillna("").tolist():  # a row of totals has only one name
+        table = table.without_summaries()
+    frame, chosen = _frame(table), ends is not None
+    try:
+        if not table.header and frame.shape[1] > 3 and not chosen:
+            raise InputError("add a header that names the source and target columns")
+        *ends, weight = frames.edge_columns(frame, ends, weight)
+        top = frame[ends].iloc[:100].astype(str).map(_name)
+        measured = top.stack().str.fullmatch(r"-?\d+[.,]\d+").mean() > 0.3
+        of_nodes = titled(frame, NAME) and (titled(frame, LABEL) or titled(top, NAME[:1]))
+        if (measured or of_nodes) and not chosen and not titled(frame, SOURCE):
+            raise InputError(f"its columns {some(ends)} do not look like the two ends of edges")
+    except InputError as error:
+        raise InputError(f"{table.name}: {error}{OTHER_KINDS * (not chosen)}") from None
+
+    places = [list(frame.columns).index(end) for end in ends]
+    names, i, j = _numbered(table, *places)
+    options: dict[str, Any] = {}
+    if sides is None:
+        sides = frames.has_sides(ends, i, j, all(map(str.isdecimal, names)), listed)
+    if sides:
+        options |= {"sides": True, "ends": ends}
+    if sides and not listed:
+        names, (i, j) = inputs.apart(names, i, j, ends)
+    if weight is not None:
+        options["weights"] = w = table.numbers([list(frame.columns).index(weight)])[:, 0]
+        for row in np.flatnonzero(~(w >= 0))[:1]:
+            fault = "negative" if w[row] < 0 else "empty or NaN"
+            raise table.error(row, f"the weight is {fault}; weight=False ignores the weights")
+
+    others = [title for title in frame.columns if title not in (*ends, weight, "")]
+    for title in titled(frame, ["type"]):  # Gephi's
+        if (kinds := set(frames.as_text(frame[title]).str.lower())) in (
+            {"directed"},
+            {"undirected"},
+        ):
+            options["directed"] = kinds == {"directed"}
+            others.remove(title)
+    if others := [title for title in others if not frames.counts_rows(frame[title])]:
+        note(f'{table.name}: these columns are ignored: {some(others)}. weight="…" reads one')
+    for message in table.notes:
+        note(message)
+    return names, i, j, options
+
+
+def _numbered(table: Table, source: int, target: int) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The names in two columns, and each cell's place. Only the different cells are tidied."""
+    columns = [table.cells[k] for k in (source, target)]
+    if all(column.dtype.kind == "i" for column in columns):
+        numbers, (i, j) = inputs.numbered(*columns)
+        return list(map(str, numbers)), i, j
+    texts = [
+        x if x.dtype == object else table.text(k)
+        for k, x in zip((source, target), columns, strict=True)
+    ]
+    cells, (i, j) = inputs.numbered(*texts)
+    names = tidied = list(map(_name, cells))
+    if "" in names:
+        blank = names.index("")
+        raise table.error(int(np.argmax((i == blank) | (j == blank))), "a node's name is empty")
+    if tidied != cells or all(map(str.isdecimal, names)):
+        names = list(dict.fromkeys(tidied))
         names = sorted(names, key=int) if all(map(str.isdecimal, names)) else names
-        _warn_of_twins(path, "nodes", names)
-    known = set(names)
-    for (line, _), pair in zip(rows, pairs, strict=True):
-        if absent := [name for name in pair if name not in known]:
-            raise InputError(
-                f"{path}, line {line}: the node {brief(absent[0])!r} is not in {nodes}"
-            )
-    if not names:
-        raise InputError(f"{path}: there are no edges under the header")
-    _warn_of_totals(nodes, names, pairs)
-    weights = (
-        None if weight is None else _numbers(path, rows, {weight: "the weight"}, delimiter)[:, 0]
-    )
-    if weights is not None and (weights < 0).any():
-        raise InputError(f"{path}, line {rows[weights.argmin()][0]}: the weight is negative")
-    return [Graph(X, pairs, weights, directed=directed, names=names)], labels
+        place = {name: k for k, name in enumerate(names)}
+        i, j = np.array([place[name] for name in tidied], np.int32)[np.stack([i, j])]
+    return names, i, j
 
 
-def _has_header(rows: Table, names: list[str] | None, path: Path) -> bool:
-    """Whether a first row that does not say "source" and "target" is a header all the same."""
-    first, rest = rows[0][1], [cells for _, cells in rows[1:]]
-    for i, cell in enumerate(first):
-        if rest and to_number(cell) is None and all(count_numbers([cells[i]]) for cells in rest):
-            return True  # text stands above a column of numbers
-    if count_numbers(first) or {*first[:2]} & {
-        *(names or (c for cells in rest for c in cells[:2]))
-    }:
-        return False
-    if names is None:
+def _node_table(path: Path) -> Table:
+    table = read_table(path, True, _known)
+    header = table.header or [""]
+    if not titled(_frame(table), NAME) and (
+        snake_case(header[0]) in LABEL or count_numbers(header[:2])
+    ):
         raise InputError(
-            f"{path}, line {rows[0][0]}: cannot tell whether {some(first)} is a header or an "
-            "edge. Start the file with the header source,target"
+            f"{path}, line {table.line}: expected a header, with `id` over the nodes' names"
         )
-    return True
+    return table
 
 
-def _read_nodes(path: Path) -> tuple[list[str], np.ndarray | None, np.ndarray | None]:
-    """The names, the features and the labels. An empty label is None."""
-    delimiter, ((line, cells), *rows) = _read(path)
-    header = [snake_case(cell) for cell in cells]
-    name, label = _column(header, NAME), _column(header, LABEL)
-    if name is None and (header[0] in LABEL or count_numbers(cells[:2])):
-        raise InputError(f"{path}, line {line}: expected a header, with `id` over the nodes' names")
-    rows, name = [row for row in rows if row[1] != cells], name or 0
-    lines: dict[str, int] = {}
-    for row in rows:
-        if lines.setdefault(node := _name(path, row, name), row[0]) != row[0]:
-            raise InputError(
-                f"{path}, line {row[0]}: {brief(node)!r} is also on line {lines[node]}"
-            )
+def _nodes(table: Table, label: Any, linked: set[str]) -> tuple:
+    """The names, a DataFrame of features, and the labels or None."""
+    titles = list(_frame(table).columns)
+    ids = titled(_frame(table), NAME) or titles[:1]
+    names = list(map(_name, table.text(titles.index(ids[0]))))
+    last = names[len(table.without_summaries().cells) :]
+    if (totals := list(takewhile(lambda x: x not in linked, last[::-1]))) not in ([], ["Max"]):
+        note(f"{table.name}: these rows of totals are left out: {some(totals[::-1])}")
+        table, names = table.rows(slice(-len(totals))), names[: -len(totals)]
+    rows: dict[str, int] = {}
+    for row, name in enumerate(names):
+        if not name:
+            raise table.error(row, "a node's name is empty")
+        if rows.setdefault(name, row) != row:
+            raise table.error(row, f"{brief(name)!r} is also on line {table.lines[rows[name]]}")
 
-    others = {i: cell for i, cell in enumerate(cells) if i not in (name, label)}
-    numeric = {i: c for i, c in others.items() if c and any(count_numbers([r[i]]) for _, r in rows)}
-    _warn_of(path, [cell for i, cell in others.items() if i not in numeric])
-    X = _numbers(path, rows, numeric, delimiter).astype(np.float32) if numeric else None
-    if label is None:
-        return list(lines), X, None
-    texts = ["" if row[label] in UNKNOWN else _plain(row[label]) for _, row in rows]
-    _warn_of_twins(path, "labels", texts)
-    whole = all(re.fullmatch(r"(0|-?[1-9]\d{0,17})?", text) for text in texts)
-    return list(lines), X, np.array([(int(t) if whole else t) if t else None for t in texts])
-
-
-def _read(path: Path) -> tuple[str, Table]:
-    """The delimiter, and rows of equal width, without any comments above them."""
-    with path.open("rb") as file:
-        delimiter, found = read_untitled(file, path)
-        rows = list(dropwhile(lambda row: re.match(r"[#%]( |$)", row[1][0]), found))
-    if not rows:
-        raise InputError(f"{path}: the file holds only comments")
-    width = max(i for i, cell in enumerate(rows[0][1], 1) if cell.strip())
-    for line, cells in rows:
-        check_width(cells, width, f"{path}, line {line}")
-    return delimiter, [(line, [tidy(cell) for cell in cells[:width]]) for line, cells in rows]
-
-
-def _column(header: list[str], role: tuple[str, ...]) -> int | None:
-    return next((header.index(name) for name in role if name in header), None)
-
-
-def _plain(cell: str) -> str:
-    return re.sub(r"^(-?\d+)[.,]0$", r"\1", cell)  # a spreadsheet may write 7 as 7.0
-
-
-def _name(path: Path, row: tuple[int, list[str]], column: int) -> str:
-    if not row[1][column]:
-        raise InputError(f"{path}, line {row[0]}: a node's name is empty")
-    return _plain(row[1][column])
-
-
-def _numbers(path: Path, rows: Table, columns: dict[int, str], delimiter: str) -> np.ndarray:
-    titles = list(columns.values())
-    numbers = Numbers(path, titles, delimiter, kind="d")
-    for line, cells in rows:
-        numbers.append(line, [cells[i] for i in columns])
-    values = numbers.finish()
-    if len(gaps := np.argwhere(np.isnan(values))):
+    frame = _frame(table).drop(columns=[*ids, ""], errors="ignore")
+    if label is None and len(found := titled(frame, LABEL[:4])) > 1:
+        raise InputError(f'{table.name}: say which holds the classes, {some(found)}: label="…"')
+    found = titled(frame, LABEL)[:1] if label is None else []
+    found = found if label in (None, False) else [frames.named(frame, label, "label")]
+    labels = _labels(frame.pop(found[0])) if found else None
+    if label is None and labels is not None and len(set(labels)) > max(3, 0.9 * len(labels)):
         raise InputError(
-            f"{path}, line {rows[gaps[0, 0]][0]}: {titles[gaps[0, 1]]} is empty or NaN"
+            f"{table.name}: nearly every node has a {found[0]} of its own, so those are no "
+            'classes. Name the column that has the classes with label="…", or say label=False'
         )
-    return values
+    numeric = [title for title, column in frame.items() if _holds_numbers(column)]
+    if label is None and not found and (texts := [t for t in frame.columns if t not in numeric]):
+        note(f'{table.name}: no labels are found. If one of {some(texts)} has them, say label="…"')
+    frame[numeric] = table.numbers([titles.index(title) for title in numeric], 1e38)
+    return names, frame, labels
 
 
-def _warn_of(path: Path, ignored: list[str]) -> None:
-    if ignored := [name for name in ignored if name]:
-        warnings.warn(
-            f"{path}: these columns are ignored: {some(ignored)}", DataWarning, stacklevel=4
-        )
+def _holds_numbers(column: Any) -> bool:
+    """Whether most of the different cells are numbers, plain or with one and the same unit."""
+    if column.dtype != object:
+        return True
+    cells = frames.as_text(column).dropna().drop_duplicates().iloc[:1000]
+    units = cells.str.extract(r"^[-+(]?(\W?) ?\d[\d.,'’\s]*(\D{0,8})$").dropna().sum(axis=1)
+    return 2 * max([count_numbers(cells), *units.value_counts()]) > len(cells)
 
 
-def _warn_of_totals(nodes: Path | None, names: list[str], pairs: list[tuple[str, str]]) -> None:
-    """A row called Total or Max that has no edges is kept, because Max may be somebody's name."""
-    alone = set(names).difference(*pairs)
-    if doubtful := [name for name in names if name in alone and SUMMARY.fullmatch(name)]:
-        message = f"these nodes have no edges, and may be rows of totals: {some(doubtful)}"
-        warnings.warn(f"{nodes}: {message}. Delete any that are.", DataWarning, stacklevel=4)
-
-
-def _warn_of_twins(path: Path, what: str, texts: list[str]) -> None:
-    spelling: dict[str, str] = {}
-    for text in texts:
-        if (first := spelling.setdefault(text.casefold(), text)) != text:
-            message = f"{brief(first)!r} and {brief(text)!r} differ only in letter case"
-            warnings.warn(f"{path}: {message}, and count as two {what}", DataWarning, stacklevel=4)
-            return
+def _labels(column: Any) -> np.ndarray:
+    """Whole numbers, fractions or text, with None for those that are unknown."""
+    text = frames.as_text(column.map(_name))
+    usual = {x.casefold(): x for x in text.value_counts().index[::-1]}  # the commonest spelling
+    if len(usual) < text.nunique():
+        note(f"labels that differ only in letter case are one class: {some([*usual.values()])}")
+    known = text.dropna()
+    kind: type = str
+    if known.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
+        kind = int
+    elif known.str.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?").all():
+        kind = float
+    return np.array([kind(usual[x.casefold()]) if x else None for x in text.fillna("")])

@@ -83,7 +83,8 @@ class Graph:
     ) -> None:
         gaps = None
         if is_table(X):
-            X, names = frames.node_table(X, names)
+            X, names, split = frames.node_table(X, names)
+            masks = split if masks is None else masks
             X, columns, gaps = frames.table_features(X)
         X = None if X is None else inputs.as_features(X)
         names = None if names is None else inputs.as_names(names)

@@ -128,7 +128,8 @@ def as_edges(edges: Any, weights: Any, sides: Any, ends: Any, n: int | None) -> 
         *ends, weight = edge_columns(edges, ends, False if given else weights)
         first, second = edges[ends[0]], edges[ends[1]]
         weights = weights if given else None if weight is None else edges[weight]
-        sides = has_sides(edges, ends[0], ends[1], n is not None) if sides is None else sides
+        if sides is None:
+            sides = has_sides(ends, first, second, first.dtype.kind in "iuf", n is not None)
         if ignored := [t for t in edges.columns if t not in (*ends, weight) and not given]:
             note(f"these columns of the edges are ignored: {some(ignored)}")
     else:
@@ -219,11 +220,10 @@ def nodes_of(first: Any, second: Any, sides: Any, ends: Sequence[str]) -> tuple:
     """n, the names or None, the places of the two ends, and the sides, from the edges alone."""
     if not len(first):
         raise InputError("there are no edges to tell the nodes by: give X or nodes=")
-    if sides is True:  # each side is numbered by itself, so user 1 and item 1 are two nodes
-        (left, (i,)), (right, (j,)) = numbered(first), numbered(second)
-        if set(map(key, left)) & set(map(key, right)):
-            left, right = [f"{ends[0]} {x}" for x in left], [f"{ends[1]} {x}" for x in right]
-        return len(left + right), left + right, Places([i, len(left) + j]), True
+    if sides is True:
+        names, places = numbered(first, second)
+        names, places = apart(names, places[0], places[1], ends)
+        return len(names), names, places, True
     i, j = (None, None) if hasattr(first, "iloc") else (as_numbers(first), as_numbers(second))
     if i is not None and j is not None:
         every = as_places(np.concatenate([i, j]), 2**63, np.int64)
@@ -243,13 +243,23 @@ def numbered(*columns: Any) -> tuple[list[Any], Places]:
     """The names in these columns, and each cell's place. Numbers are sorted, and text is not."""
     import pandas as pd
 
-    cells = np.stack([np.asarray(pd.Series(column)) for column in columns], axis=1).ravel()
+    arrays = [np.asarray(x if hasattr(x, "dtype") else pd.Series(x)) for x in columns]
+    cells = np.stack(arrays, axis=1).ravel()
     places, names = pd.factorize(cells, sort=cells.dtype.kind in "iuf")
     if places.min() < 0:
         raise InputError(f"edge {places.argmin() // len(columns)} lacks one of its two nodes")
     if names.dtype.kind == "f" and (names % 1 == 0).all():
         names = names.astype(int)
     return names.tolist(), Places(places.astype(np.int32).reshape(-1, len(columns)).T)
+
+
+def apart(names: list[Any], i: Any, j: Any, ends: Sequence[str]) -> tuple[list[Any], Places]:
+    """The names and places when each end has nodes of its own: user 1 is not item 1."""
+    (first, (i,)), (second, (j,)) = numbered(i), numbered(j)
+    left, right = [names[k] for k in first], [names[k] for k in second]
+    if set(first) & set(second):
+        left, right = [f"{ends[0]} {x}" for x in left], [f"{ends[1]} {x}" for x in right]
+    return left + right, Places([i, len(left) + j])
 
 
 def merged(i: np.ndarray, j: np.ndarray, weights: Any, n: int, directed: bool) -> tuple:

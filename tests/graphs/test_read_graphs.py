@@ -1,4 +1,4 @@
-"""The three formats of `read_graphs`, written the ways that people write them."""
+"""The formats of `read_graphs`, written the ways that people write them."""
 
 import numpy as np
 import pytest
@@ -44,6 +44,15 @@ def tu(folder, **changes):
         "Weight,From,To\n2.5,Ada,Ben\n1,Ben,Cy\n",
         "Ada,Ben,2.5\nBen,Cy,1\n",
         EDGES + "Cy,Ben,1\n",
+        EDGES.replace("weight", "amount"),
+        EDGES.replace("weight", "Weight (kg)"),
+        "edge,person_a,person_b,weight\n1,Ada,Ben,2.5\n2,Ben,Cy,1\n",
+        ",source,target,weight\n0,Ada,Ben,2.5\n1,Ben ,Cy,1\n",
+        "Source,Target,Type,Id,Weight\nAda,Ben,Undirected,0,2.5\nBen,Cy,Undirected,1,1\n",
+        "Ada Ben {'weight': 2.5, 'since': 1990}\nBen Cy {}\n",
+        ",Ada,Ben,Cy\nCy,0,1,0\nAda,0,2.5,0\nBen,2.5,0,1\n",
+        ";Ada;Ben;Cy\nAda;;2,5;\nBen;;;1\nCy;;;\n",
+        "Ada,Ben,Cy\n0,2.5,0\n2.5,0,1\n0,1,0\n",
     ],
 )
 def test_a_list_of_edges_is_read_however_it_is_saved(tmp_path, text):
@@ -59,11 +68,11 @@ def test_the_table_of_nodes_gives_features_labels_and_isolated_nodes(tmp_path):
     assert graph.degrees.tolist() == [0, 2.5, 1, 0]
 
 
-def test_a_row_of_totals_is_pointed_out_but_a_linked_node_called_max_is_not(tmp_path):
+def test_a_row_of_totals_is_left_out_but_a_linked_node_called_max_is_not(tmp_path):
     folder = tables(tmp_path, EDGES + "Cy,Max,1\n", NODES + "Max,20,red\nTotal,206,\n")
-    with pytest.warns(DataWarning, match=r"rows of totals: Total\."):
+    with pytest.warns(DataWarning, match="left out: Total"):
         (graph,), _ = read_graphs(folder)
-    assert graph.names[-2:] == ["Max", "Total"]
+    assert graph.names[-2:] == ["Di", "Max"]
 
 
 def test_numbered_nodes_are_sorted_as_numbers(tmp_path):
@@ -78,8 +87,10 @@ def test_two_spellings_of_one_name_or_label_are_pointed_out(tmp_path, texts):
 
 
 def test_a_column_that_is_left_out_is_named(tmp_path):
-    with pytest.warns(DataWarning, match="ignored: .*town"):
-        read_graphs(tables(tmp_path, nodes="id,town\nAda,Rye\nBen,Ely\nCy,Rye\n"))
+    with pytest.warns(DataWarning, match="ignored: town"):
+        read_graphs(tables(tmp_path, nodes="id,town\nAda,a\nBen,b\nCy,c\nDi,d\n"), label=False)
+    with pytest.warns(DataWarning, match="ignored: km"):
+        read_graphs(tables(tmp_path, EDGES.replace("weight", "km")) / "edges.csv")
 
 
 @pytest.mark.parametrize(
@@ -93,7 +104,12 @@ def test_a_column_that_is_left_out_is_named(tmp_path):
         ("target,weight\nAda,2\n", None, "expected a source and a target column"),
         ("source,target\n", None, "no edges"),
         (EDGES, NODES + "Ada,1,red\n", "line 6: 'Ada' is also on line 2"),
-        (EDGES, NODES.replace("41", ""), "line 3: age is empty"),
+        (EDGES, NODES.replace("41", "4l1"), "line 3: age is '4l1'"),
+        (EDGES, NODES.replace("age", "class"), "which holds the classes, class, label"),
+        (EDGES, "Id,Label,side\nAda,a,x\nBen,b,x\nCy,c,y\nDi,d,y\n", "no classes.*label="),
+        ("student,tutor\n1,1\n1,2\n", None, "sides=True"),
+        ("time,rain,heat\n1,0.5,20.5\n2,1.5,21.5\n", None, "minigcn connect"),
+        ("id,label\n1,red\n2,blue\n", None, "A table of nodes goes in nodes="),
         (None, NODES, "or edges.csv"),
     ],
 )
@@ -120,7 +136,7 @@ def test_a_tu_folder_needs_neither_edges_nor_labels(tmp_path):
         ({"A": "0, 1\n"}, "node 0 does not exist"),
         ({"A": "2, 3\n"}, r"\(2, 3\) joins two graphs"),
         ({"graph_indicator": None}, "graph_indicator.txt is missing"),
-        ({"graph_labels": "1\n"}, r"expected \(2, 1\)"),
+        ({"graph_labels": "1\n"}, "expected 2 labels"),
         ({"node_attributes": "1\n2\nnan\n4\n5\n"}, "NaN"),
     ],
 )
@@ -139,3 +155,86 @@ def test_an_npz_file_brings_its_split(tmp_path):
         np.savez(path, **arrays | change)
         with pytest.raises(InputError, match="graph.npz"):
             read_graphs(path)
+
+
+def test_an_npz_file_may_have_several_splits(tmp_path):
+    masks = {"train_masks": [[1, 0], [0, 1]], "test_masks": [[0, 1], [1, 0]]}
+    arrays = {"node_features": [[2.0], [3.0]], "node_labels": [4, 5], "edges": [[0, 1]]}
+    np.savez(path := tmp_path / "graph.npz", **arrays, **masks, names=[1, 0])
+    (graph,), labels = read_graphs(path, split=1, directed=True)
+    assert graph.X.tolist() == [[2], [3]] and labels.tolist() == [4, 5]
+    assert graph.edges.tolist() == [[0, 1]] and graph.masks["train"].tolist() == [False, True]
+    with pytest.raises(InputError, match="split=2 does not exist"):
+        read_graphs(path, split=2)
+
+
+def test_a_tu_folder_names_its_codes_and_may_hold_numbers_to_predict(tmp_path):
+    graphs, y = read_graphs(tu(tmp_path, graph_labels=None, graph_attributes="0.5\n1.25\n"))
+    assert graphs[0].columns == [("node_label", "0"), ("node_label", "7")]
+    assert y.tolist() == [0.5, 1.25]
+
+
+def test_a_tu_graph_with_no_nodes_is_left_out(tmp_path):
+    folder = tu(tmp_path, graph_indicator="1\n1\n3\n3\n3\n", graph_labels="7\n8\n9\n")
+    with pytest.warns(DataWarning, match="no nodes, and are left out: 2"):
+        graphs, y = read_graphs(folder)
+    assert [graph.n for graph in graphs] == [2, 3] and y.tolist() == [7, 9]
+
+
+def test_the_table_of_nodes_is_an_ordinary_table(tmp_path):
+    nodes = (
+        "id,height,plan,active,split,label\n"
+        "Ada,160 cm,free,True,train,red\nBen,,paid,False,test,Red\n"
+        "Cy,180 cm,Free,TRUE,,?\nDi,170 cm,n/a,False,train,blue\n"
+    )
+    with pytest.warns(DataWarning, match="letter case are one class"):
+        (graph,), labels = read_graphs(tables(tmp_path, nodes=nodes))
+    assert labels.tolist() == ["red", "red", None, "blue"]
+    assert graph.X.tolist() == [[160, 1, 0, 1], [170, 0, 1, 0], [180, 1, 0, 1], [170, 0, 0, 0]]
+    assert np.argwhere(graph.gaps).tolist() == [[1, 0]]
+    assert graph.masks["train"].tolist() == [True, False, False, True]
+
+
+def test_the_user_names_the_label_the_weight_and_the_ends(tmp_path):
+    folder = tables(tmp_path, "km,boss,aide\n4,Ben,Ada\n", NODES.replace("label", "team"))
+    (graph,), y = read_graphs(
+        folder, label="Team", weight="km", ends=("aide", "boss"), directed=True
+    )
+    assert graph.degrees.tolist() == [0, 4, 0, 0] and y.tolist() == ["red", None, "blue", "red"]
+    with pytest.raises(InputError, match='weight="wieght" is none of the columns km'):
+        read_graphs(folder, weight="wieght")
+
+
+def test_users_and_items_are_numbered_apart(tmp_path):
+    folder = tables(tmp_path, "user_id,item_id\n1,1\n1,2\n2,2\n")
+    (graph,), _ = read_graphs(folder)
+    assert graph.sides.tolist() == [False, False, True, True]
+    assert graph.pairs([(2, 1)]).tolist() == [[1, 2]] and len(graph.edges) == 3
+    assert read_graphs(folder, sides=False)[0][0].n == 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0,1,0,0\n0,0,1,0\n1,0,0,0\n0,0,0,0\n",
+        "0,1,2,3\n0,1,0,0\n0,0,1,0\n1,0,0,0\n0,0,0,0\n",
+        ",0,1,2,3\n0,0,1,0,0\n1,0,0,1,0\n2,1,0,0,0\n3,0,0,0,0\n",
+    ],
+)
+def test_a_matrix_that_is_not_symmetric_is_directed(tmp_path, text):
+    with pytest.warns(DataWarning, match="not symmetric"):
+        (graph,), _ = read_graphs(tables(tmp_path, text))
+    assert graph.n == 4 and graph.edges.tolist() == [[2, 0], [0, 1], [1, 2]]
+
+
+def test_gephi_says_whether_its_edges_are_directed(tmp_path):
+    for name, text in ("edges", "Source,Target,Type\nBen,Ada,Directed\n"), ("nodes", NODES):
+        (tmp_path / f"club [{name.title()}].csv").write_text(text)
+    assert read_graphs(tmp_path)[0][0].edges.tolist() == [[1, 0]]
+    assert read_graphs(tmp_path, directed=False)[0][0].edges.tolist() == [[0, 1]]
+
+
+@pytest.mark.parametrize("name, way", [("a.graphml", "read_graphml"), ("a.mtx", "mmread")])
+def test_another_format_says_what_reads_it(tmp_path, name, way):
+    with pytest.raises(InputError, match=way):
+        read_graphs(tmp_path / name)
