@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from minigcn.skeletons import sbu
+from minigcn.skeletons.readers.formats import SBU_METRES, SBU_MIDDLE
 from minigcn.skeletons.synthetic import make_interactions
 
 
 def write_sample(folder: Path) -> None:
     """Three pairs, one take of each class. The seed differs from the built-in set's."""
     for clip in make_interactions(seed=1, pairs=3, takes=1).clips:
-        coordinates = sbu.project(clip.frames).reshape(len(clip.frames), -1)
+        coordinates = (clip.frames / SBU_METRES + SBU_MIDDLE).reshape(len(clip.frames), -1)
         rows = np.column_stack([np.arange(len(coordinates)) + 1, coordinates])
         path = folder / clip.name / "skeleton_pos.txt"  # a clip is named <set>/<class>/<take>
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from minigcn.errors import InputError
-from minigcn.skeletons import sbu
 from minigcn.skeletons.features import centre, chunk
 from minigcn.skeletons.layouts import SBU
 from minigcn.skeletons.readers import read_dataset
+from minigcn.skeletons.readers.formats import SBU_CLASSES
 from minigcn.skeletons.synthetic import SCRIPTS, Build, make_interactions, perform, walk
 
 DATA = Path(__file__).parents[1] / "data"
@@ -48,7 +48,7 @@ def having(dataset, label):
 def test_the_built_in_set(dataset):
     assert (dataset.name, dataset.layout) == ("synthetic", SBU)
     assert [len(fold) for fold in dataset.official_folds] == [4] * 5
-    assert dataset.classes == sorted(sbu.CLASSES)
+    assert dataset.classes == sorted(SBU_CLASSES.values())
     assert len({clip.name for clip in dataset.clips}) == len(dataset.clips) == 320
     assert {clip.group for clip in dataset.clips} == {f"synthetic{i:02}" for i in range(1, 21)}
     for clip in dataset.clips:
@@ -85,7 +85,7 @@ def test_bones_keep_their_length_within_a_pair_and_differ_between_pairs(noiseles
     assert np.ptp(list(builds.values()), axis=0).min() > 0.005
 
 
-@pytest.mark.parametrize("label", sbu.CLASSES)
+@pytest.mark.parametrize("label", SCRIPTS)
 @pytest.mark.parametrize("role", ["actor", "partner"])
 def test_bodies_move_like_bodies(label, role):
     joints = perform(getattr(SCRIPTS[label], role), BUILD, np.linspace(0, 1, 400))
@@ -112,11 +112,11 @@ def test_people_do_what_the_label_says(noiseless):
         def typical(label):
             return np.mean([people(c)[:, :, joints, 1].max() for c in having(noiseless, label)])
 
-        return max(sbu.CLASSES, key=typical)
+        return max(SCRIPTS, key=typical)
 
     assert highest(FEET) == "kicking"
     assert highest(HANDS) == "punching"
-    closest = {k: np.mean([gap(c).min() for c in having(noiseless, k)]) for k in sbu.CLASSES}
+    closest = {k: np.mean([gap(c).min() for c in having(noiseless, k)]) for k in SCRIPTS}
     assert min(closest, key=closest.get) == "hugging"
 
 
@@ -148,15 +148,14 @@ def test_y_is_up_and_facing_right_puts_the_left_side_further_away(dataset):
 
 @pytest.mark.real_data
 def test_the_scene_is_where_the_real_one_is(dataset, recordings):
-    files = sorted((recordings / "sbu").rglob("skeleton_pos.txt"))
-    real = [sbu.back_project(np.loadtxt(f, delimiter=",")[:, 1:].reshape(-1, 30, 3)) for f in files]
+    real = [clip.frames for clip in read_dataset(recordings / "sbu").clips]
     difference = conventions(real) - conventions(clip.frames for clip in dataset.clips)
     assert abs(difference).max() < 0.2
 
 
 def test_a_linear_model_does_well_but_not_perfectly(dataset):
     X = np.array([chunk(centre(left_to_right(c.frames)), 4).ravel() for c in dataset.clips])
-    X, y = X - X.mean(axis=0), np.array([sbu.CLASSES.index(c.label) for c in dataset.clips])
+    X, y = X - X.mean(axis=0), np.array([list(SCRIPTS).index(c.label) for c in dataset.clips])
     train = np.array([clip.group <= "synthetic14" for clip in dataset.clips])
     W = np.linalg.solve(X[train].T @ X[train] + np.eye(360), X[train].T @ np.eye(8)[y[train]])
     assert 0.75 < np.mean((X[~train] @ W).argmax(axis=1) == y[~train]) < 0.97

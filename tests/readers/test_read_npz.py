@@ -49,7 +49,7 @@ def test_an_unknown_key_is_named(tmp_path):
         ({"frames": FRAMES[:0]}, "is (0, 4, 2, 3)"),
         ({"frames": FRAMES + 1j}, "not real numbers"),
         ({"frames": FRAMES.astype(object)}, "pickled"),
-        ({"frames": np.where(FRAMES == 30, 1e300, FRAMES)}, "frames[1, 0, 1, 2] is infinite"),
+        ({"frames": np.where(FRAMES == 30, 1e300, FRAMES)}, "clips[1][0, 1, 2] is infinite"),
         ({"frames": FRAMES, "labels": np.array(["a", "b"], object)}, "`labels` holds pickled"),
         ({"frames": FRAMES, "labels": [b"\xe9", b"a"]}, "not Unicode"),
         ({"frames": FRAMES, "labels": np.frombuffer(b"abcdefgh", "<U1")}, "not Unicode"),

@@ -5,8 +5,7 @@ import unicodedata
 import pytest
 from recording_files import TABLE, pose_table, refusal, sbu_text, write
 
-from minigcn.skeletons.readers import read_dataset
-from minigcn.tables import limits
+from minigcn.skeletons.readers import LIMITS, read_dataset
 
 CLIP = pose_table(["head_x", "head_y", "hand_x", "hand_y"], rows=2)
 
@@ -86,7 +85,7 @@ def test_paths_that_do_not_fit_together_are_refused(tmp_path):
 def test_what_is_not_a_recording_is_refused(tmp_path):
     assert "holds no recordings" in refusal(tmp_path)
     assert "absent.csv: No such file" in refusal(tmp_path / "absent.csv")
-    assert "save it as CSV" in refusal(write(tmp_path / "poses.xlsx", b"PK"))
+    assert "save it as CSV" in refusal(write(tmp_path / "poses.c3d", b"PK"))
     assert "not UTF-8 text" in refusal(write(tmp_path / "film.mp4", b"\0\0\0 ftyp"))
 
 
@@ -97,18 +96,17 @@ def test_what_is_not_a_recording_is_refused(tmp_path):
         ("frames", 1, "t.csv", TABLE),
         ("clips", 1, "t.csv", TABLE),
         ("coordinates", 11, "t.csv", TABLE),
-        ("characters", 20, "t.csv", TABLE),
         ("frames", 2, "skeleton_pos.txt", sbu_text()),
     ],
     ids=lambda value: str(value)[:12],
 )
 def test_each_limit_is_enforced(tmp_path, monkeypatch, what, limit, name, text):
-    monkeypatch.setitem(limits.LIMITS, what, limit)
+    monkeypatch.setitem(LIMITS, what, limit)
     assert f"{what} is past the limit of {limit}" in refusal(write(tmp_path / name, text))
 
 
 def test_limits_hold_across_files(tmp_path, monkeypatch):
     paths = [write(tmp_path / f"{i}.csv", CLIP) for i in range(2)]
-    monkeypatch.setitem(limits.LIMITS, "coordinates", 15)
+    monkeypatch.setitem(LIMITS, "coordinates", 15)
     assert "16 coordinates is past" in refusal(tmp_path)
     assert "16 coordinates is past" in refusal(*paths)

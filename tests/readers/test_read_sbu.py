@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from recording_files import contents, refusal, sbu_image, sbu_text, write
 
-from minigcn.skeletons import sbu
 from minigcn.skeletons.layouts import SBU
 from minigcn.skeletons.readers import read_dataset
+from minigcn.skeletons.readers.formats import SBU_CLASSES, SBU_FOLDS
 
 TAKES = ["s01s02/01/001", "s01s02/05/002", "s04s02/08/001"]
 TEXT = sbu_text()
@@ -35,13 +35,15 @@ def write_zips(folder, inside=""):
 
 def test_a_tree_gives_classes_sets_folds_and_camera_space(tmp_path):
     dataset = read_dataset(write_tree(tmp_path))
-    assert (dataset.name, dataset.layout, dataset.official_folds) == ("SBU", SBU, sbu.FOLDS)
+    assert (dataset.name, dataset.layout, dataset.official_folds) == ("SBU", SBU, SBU_FOLDS)
     assert [(clip.name, clip.label, clip.group) for clip in dataset.clips] == [
         ("s01s02/01/001", "approaching", "s01s02"),
         ("s01s02/05/002", "shaking hands", "s01s02"),
         ("s04s02/08/001", "punching", "s04s02"),
     ]
-    np.testing.assert_allclose(dataset.clips[1].frames, sbu.back_project(sbu_image(1)), atol=1e-6)
+    np.testing.assert_allclose(
+        dataset.clips[1].frames, (sbu_image(1) - [0.5, 0.5, 0]) * [2.56, -1.92, 1.28], atol=1e-6
+    )
     (note,) = dataset.notes
     assert "incomplete: 3 clips of 282, with (2, 0, 0, 0, 1)" in note
 
@@ -109,8 +111,8 @@ def test_the_way_a_file_is_saved_changes_nothing(tmp_path, how):
         (TEXT[:-30], "line 3: expected 91 cells"),
         (TEXT.replace("\n56,", "\n55,"), "line 2: frame 55 is already on line 1"),
         ("x" + TEXT, "line 1: the frame is 'x55'"),
-        (TEXT.rstrip() + "x", "line 3: b_right_foot_z is"),
-        ("", "no row has a frame number"),
+        (TEXT.rstrip() + "!", "line 3: column 91 is"),
+        ("", "is empty"),
     ],
     ids=["cut short", "repeated frame", "first row", "text", "empty"],
 )
@@ -128,8 +130,9 @@ def test_a_zip_that_is_cut_short_or_holds_no_skeletons_is_refused(tmp_path):
     path = write_zips(tmp_path) / "s01s02.zip"
     assert "s01s02.zip: cannot be read" in refusal(write(path, path.read_bytes()[:500]))
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("poses.csv", "")
-    assert "holds no skeleton_pos.txt" in refusal(path)
+        archive.writestr("one.png", "")
+        archive.writestr("two.png", "")
+    assert "unpack it" in refusal(path)
 
 
 @pytest.mark.real_data
@@ -138,14 +141,7 @@ def test_the_real_set(recordings):
     assert (dataset.name, len(dataset.clips), dataset.notes) == ("SBU", 282, ())
     assert sum(len(clip.frames) for clip in dataset.clips) == 6822
     labels = [clip.label for clip in dataset.clips]
-    assert [labels.count(name) for name in sbu.CLASSES] == [42, 43, 40, 41, 18, 21, 39, 38]
-
-
-def test_the_map_to_metres_is_linear():
-    stored = np.array([[0.5, 0.5, 1], [0.75, 0.25, 1], [0.75, 0.25, 2]])
-    metres = [[0, 0, 1.28], [0.64, 0.48, 1.28], [0.64, 0.48, 2.56]]
-    np.testing.assert_allclose(sbu.back_project(stored), metres)
-    np.testing.assert_allclose(sbu.project(np.array(metres)), stored)
+    assert [labels.count(name) for name in SBU_CLASSES.values()] == [42, 43, 40, 41, 18, 21, 39, 38]
 
 
 @pytest.mark.real_data

@@ -51,6 +51,7 @@ SAME = {
     "decomposed accents": unicodedata.normalize("NFD", TABLE),
     "typeset minus": TABLE.replace("-", "\N{MINUS SIGN}"),
     "units row": HEADER + "\n,,,-,mm,(mm),[px],m" + BODY,
+    "thousands separators": TABLE.replace("1200.125", '"1,200.125"'),
     "exponents": TABLE.replace("1.5", "15E-1"),
 }
 
@@ -71,9 +72,8 @@ BROKEN = [
     (TABLE.replace("6.5", "-1e300"), 3, "head_y is infinite or beyond"),
     (TABLE.replace("6.5", "2e9"), 3, "beyond"),
     (TABLE.replace("6.5", "6,5"), 3, "expected 8 cells, found 9"),
-    (TABLE.replace("6.5", '"6,500"'), 3, "different decimal marks"),
-    (TABLE.replace("1200.125", '"1,200.125"'), 4, "thousands separators"),
-    (EUROPEAN.replace("1200,125", "1.200"), 4, "different decimal marks"),
+    (TABLE.replace("6.5", '"6,500"'), 3, "decimals or thousands"),
+    (EUROPEAN.replace("1200,125", "1.25"), 4, "different decimal marks"),
     ("a_x\ta_y\n900\t1,200\n", 2, "decimals or thousands"),
     (TABLE[:-12], 4, "cut short"),
     (TABLE.replace("g1,1", "g1,0"), 3, "frame 0 of clip one is already on line 2"),
@@ -91,7 +91,7 @@ BROKEN = [
     (TABLE.encode("cp1252"), 4, "not UTF-8"),
     (TABLE.encode("utf-16"), 1, "not UTF-8"),
     (TABLE.encode("utf-16-le"), 1, "not UTF-8"),
-    ("\n\n" + TABLE.replace("6.5", "?").replace("\n", "\r\n"), 5, "'?'"),
+    ("\n\n" + TABLE.replace("6.5", "!").replace("\n", "\r\n"), 5, "'!'"),
 ]
 
 
@@ -119,16 +119,16 @@ def test_mediapipe_columns_are_ordered_by_number_without_their_visibility(tmp_pa
 
 
 def test_unknown_columns_are_named_and_confidences_are_not(tmp_path):
-    text = pose_table(["x_nose", "y_nose", "nose_score", "Subject"])
+    text = pose_table(["x_nose", "y_nose", "nose_score", "Camera"])
     dataset = read_dataset(write(tmp_path / "take.csv", text))
-    assert dataset.notes == ("Columns ignored: subject.",)
+    assert dataset.notes == ("Columns ignored: camera.",)
     assert dataset.clips[0].frames.tolist() == [[[1, 2]]]
 
 
 def test_frames_sort_as_numbers_and_otherwise_keep_the_order_of_the_file(tmp_path):
     body = "10,1,1\n9,2,2\n100,3,3\n"
     numbered = read_dataset(write(tmp_path / "a.csv", "frame,a_x,a_y\n" + body))
-    plain = read_dataset(write(tmp_path / "b.csv", "time,a_x,a_y\n" + body))
+    plain = read_dataset(write(tmp_path / "b.csv", "camera,a_x,a_y\n" + body))
     assert numbered.clips[0].frames[:, 0, 0].tolist() == [2, 1, 3]
     assert plain.clips[0].frames[:, 0, 0].tolist() == [1, 2, 3]
 
@@ -138,11 +138,11 @@ def test_labels_stay_text(tmp_path, label):
     assert label in read_dataset(write(tmp_path / "t.csv", TABLE.replace("wave", label))).classes
 
 
-def test_a_totals_row_and_labels_that_differ_in_case_are_pointed_out(tmp_path):
+def test_a_totals_row_and_labels_that_differ_in_case_are_corrected(tmp_path):
     text = TABLE.replace("café", "Wave") + "Total,,,1,16,19,15,1212\n"
     assert read_dataset(write(tmp_path / "t.csv", text)).notes == (
         "Summary rows left out: Total on line 5.",
-        "The labels 'Wave' and 'wave' are read as different classes.",
+        "Spellings of one label are joined: 'Wave' as 'wave'.",
     )
 
 

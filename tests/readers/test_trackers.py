@@ -32,9 +32,9 @@ def xs(clip, joint=0):
 def test_deeplabcut_with_three_header_rows(tmp_path, delimiter):
     text = "Mouse 4\n" + DEEPLABCUT.replace(",", delimiter)
     data = read(tmp_path, text)
-    assert (data.layout.joints, xs(data.clips[0])) == (("snout", "tail_base"), [1, 50, 3])
-    assert "--min-confidence" in data.notes[0]
-    assert xs(read(tmp_path, text, min_confidence=0.5).clips[0]) == [1, 2, 3]
+    assert (data.layout.joints, xs(data.clips[0])) == (("snout", "tail_base"), [1, 2, 3])
+    assert "below 0.1 are taken as missing" in data.notes[0]
+    assert xs(read(tmp_path, text, min_confidence=0).clips[0]) == [1, 50, 3]
 
 
 @pytest.mark.parametrize(
@@ -210,13 +210,14 @@ def test_real_tracker_files(recordings):
     assert len(hips) == 100 and np.abs(np.diff(hips, axis=0)).max() < 100  # they stand 400 apart
 
 
-def test_a_video_and_its_filtered_copy_count_once(tmp_path):
-    for name in ("one", "two", "three_filtered"):
+@pytest.mark.parametrize("end", ["_filtered", "filtered"])
+def test_a_video_and_its_filtered_copy_count_once(tmp_path, end):
+    for name in ("one", "two", f"three{end}"):
         write(tmp_path / "groom" / f"{name}.csv", DEEPLABCUT)
-    write(tmp_path / "groom" / "one_filtered.csv", DEEPLABCUT.replace("50,60", "2,3"))
+    write(tmp_path / "groom" / f"one{end}.csv", DEEPLABCUT.replace("50,60", "2,3"))
     data = read_dataset(tmp_path)
-    assert [clip.name[6:] for clip in data.clips] == ["one_filtered", "three_filtered", "two"]
-    assert "Each video counts once" in data.notes[-1] and "one.csv" in data.notes[-1]
+    assert [clip.name[6:] for clip in data.clips] == [f"one{end}", f"three{end}", "two"]
+    assert "each video counts once" in data.notes[0] and "one.csv" in data.notes[0]
 
 
 @pytest.mark.parametrize("named", [(0,), (1,), (2,), (0, 1, 2)])
@@ -224,7 +225,7 @@ def test_a_group_column_in_any_of_deeplabcuts_header_rows(tmp_path, named):
     cells = ["Group" * (i in named) for i in range(3)] + ["m7"] * 3
     text = "\n".join(map(",".join, zip(DEEPLABCUT.splitlines(), cells, strict=True)))
     (clip,) = read(tmp_path, text).clips
-    assert (clip.group, xs(clip), clip.numbers.tolist()) == ("m7", [1, 50, 3], [0, 1, 2])
+    assert (clip.group, xs(clip), clip.numbers.tolist()) == ("m7", [1, 2, 3], [0, 1, 2])
 
 
 @pytest.mark.parametrize(
@@ -239,7 +240,7 @@ def test_a_pattern_finds_the_group_and_the_label_in_a_path(tmp_path, path, names
     write(tmp_path / path, DEEPLABCUT)
     (clip,) = read_dataset(tmp_path, names=names).clips
     assert (clip.label, clip.group) == ("groom", "m7")
-    assert "does not fit --names" in refusal(tmp_path, names="{group}-{label}")
+    assert "does not fit names=" in refusal(tmp_path, names="{group}-{label}")
     assert "needs {group}" in refusal(tmp_path, names="{subject}/*")
 
 
@@ -267,7 +268,7 @@ def test_each_of_openposes_cameras_is_a_clip_of_one_group(tmp_path):
 
 def test_openposes_joint_names_are_an_assumption_that_can_be_corrected(tmp_path):
     assumed = read_dataset(openpose(tmp_path, [[10], [12]]))
-    assert "--bones body25b" in assumed.notes[0]
+    assert 'bones="body25b"' in assumed.notes[0]
     for told in (read_dataset(tmp_path, bones="BODY_25B"), match_joints(assumed, BODY25B)):
         assert (told.layout, told.notes) == (BODY25B, ())
         assert told.clips[0].frames[0, BODY25B.joints.index("left_eye")].tolist() == [10, 3]
@@ -286,7 +287,9 @@ def test_openposes_coco_model_has_names_and_still_fits_numbered_joints(tmp_path)
 @pytest.mark.parametrize("body", [{}, {"pose_keypoints_2d": []}, {"pose_keypoints_2d": [0] * 75}])
 def test_a_file_with_only_hands_says_so(tmp_path, body):
     text = json.dumps({"people": [body | {"hand_left_keypoints_2d": [1, 2, 0.9] * 21}]})
-    assert "only hand keypoints" in refusal(write(tmp_path / "take_0.json", text).parent)
+    assert "Hand and face keypoints are not read" in refusal(
+        write(tmp_path / "take_0.json", text).parent
+    )
 
 
 def test_a_hand_that_is_always_zero_is_absent_and_not_the_origin():
@@ -300,7 +303,7 @@ def test_a_group_column_before_deeplabcuts_own(tmp_path):
     cells = ["group", "", "", "m7", "m7", "m7"]
     text = "\n".join(map(",".join, zip(cells, DEEPLABCUT.splitlines(), strict=True)))
     (clip,) = read(tmp_path, text).clips
-    assert (clip.group, xs(clip), clip.numbers.tolist()) == ("m7", [1, 50, 3], [0, 1, 2])
+    assert (clip.group, xs(clip), clip.numbers.tolist()) == ("m7", [1, 2, 3], [0, 1, 2])
 
 
 def test_deeplabcuts_header_without_its_bodyparts_says_so(tmp_path):

@@ -1,32 +1,47 @@
 """Reading recordings from files, folders and arrays. docs/recordings.md describes each format."""
 
-import unicodedata
-from collections.abc import Iterable, Iterator
+import os
+import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from minigcn.errors import brief, some
-from minigcn.skeletons import checks
+import numpy as np
+
+from minigcn.errors import InputError, some
 from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.missing import fill_missing
-from minigcn.skeletons.readers.arrays import as_frames, read_arrays
-from minigcn.skeletons.readers.bones import add_bones
-from minigcn.skeletons.readers.conventions import Conventions
-from minigcn.skeletons.readers.formats import is_recording, read_file, read_folder
-from minigcn.skeletons.readers.joints import match_joints, merge
-from minigcn.skeletons.readers.sbu import recognise
-from minigcn.tables.limits import check_size
-from minigcn.tables.opening import reading
+from minigcn.skeletons.readers import formats
+from minigcn.skeletons.readers.conventions import (
+    Conventions,
+    add_bones,
+    match_joints,
+    merge,
+    noted,
+    plainly,
+    read_as,
+)
+from minigcn.skeletons.readers.formats import LIMITS, OTHERWISE, as_frames, check_size
+from minigcn.skeletons.readers.table import find_columns, open_table, read_poses
+from minigcn.tables import files_under, reading, tidy
 
 __all__ = [
-    "Conventions",
-    "as_frames",
-    "from_arrays",
-    "is_recording",
-    "match_joints",
-    "read_dataset",
-]
+    "LIMITS", "Conventions", "as_frames", "from_arrays", "is_recording", "match_joints", "plainly",
+    "read_as", "read_dataset",
+]  # fmt: skip
+
+# Each kind of file, by its name in lower case. If a folder holds several, the first here is read.
+_KINDS = {
+    "sbu": r".*skeleton_pos\.txt",
+    "ntu": r".*\.skeleton",
+    "csv": r".*\.[ct]sv(\.(gz|bz2|xz))?",
+    "zip": r".*\.zip",
+    "npz": r".*\.npz",
+    "openpose": formats.FRAME_FILE,
+    "workbook": r".*\.xls[xm]",
+}
+_NOT_READ = (".npy", ".mat", ".pkl", ".h5", ".hdf5", ".slp", ".c3d", ".bvh", ".trc")
 
 
 def read_dataset(
@@ -40,15 +55,15 @@ def read_dataset(
     Parameters
     ----------
     path, *more_paths : str or Path
-        CSV, DeepLabCut, SLEAP, OpenPose, .npz, NTU RGB+D or SBU files, or folders of them.
+        Tables, or files of DeepLabCut, SLEAP, OpenPose, NumPy, NTU RGB+D or SBU, or their folders.
     bones : str or Path, optional
         A layout's name, such as "coco17", or a file with two joint names a line.
     missing : float, optional
         The number that stands for "missing", beside NaN and a joint that is all zeros.
-    min_confidence : float, default 0
+    min_confidence : float, default 0.1
         A joint with a lower confidence is missing.
-    third : {"z", "confidence"}, default "z"
-        What a joint's third value is.
+    third : {"z", "confidence"}, optional
+        What a joint's third value is. By default it is z, unless it is clearly a confidence.
     up : {"y", "-y", "z", "-z", "x", "-x"}, default "y"
         The axis that points up. The clips are turned so that it becomes y.
     people : {1, 2}, optional
@@ -57,6 +72,8 @@ def read_dataset(
         Whether the label may change from one row of a clip to the next.
     names : str, optional
         Where a clip's name has its label or its group, as in "{label}/{group}_*".
+    label, group : str, optional
+        The columns of a table that hold them, if their names are not the usual ones.
 
     Returns
     -------
@@ -80,7 +97,7 @@ def read_dataset(
     for one in dict.fromkeys(map(Path, (path, *more_paths))):
         with reading(one):
             skip = Path(bones) if bones else None
-            part = read_folder(one, given, skip) if one.is_dir() else read_file(one, given)
+            part = _read_folder(one, given, skip) if one.is_dir() else _read_file(one, given)
         clips += len(part.clips)
         coordinates += sum(clip.frames.size for clip in part.clips)
         check_size(one, clips=clips, coordinates=coordinates)
@@ -90,7 +107,9 @@ def read_dataset(
     named = [replace(part, name=str(one)) for one, part in parts.items()]
     if bones:
         named = [add_bones(part, bones) for part in named]
-    return recognise(replace(_finished(merge(some(list(parts), 3), named)), name=name))
+    return formats.with_sbu_folds(
+        replace(given.finish(merge(some(list(parts), 3), named)), name=name)
+    )
 
 
 def from_arrays(
@@ -129,36 +148,129 @@ def from_arrays(
     >>> data.classes, data.layout.joints[:2]
     (['1', '3'], ('nose', 'left_eye'))
     """
-    dataset = Conventions(**conventions).apply(read_arrays(clips, labels, groups, joints))
-    return _finished(add_bones(dataset, bones) if bones else dataset)
+    given = Conventions(**conventions)
+    dataset = given.apply(formats.read_arrays(clips, labels, groups, joints))
+    return given.finish(add_bones(dataset, bones) if bones else dataset)
 
 
-def _finished(dataset: Dataset) -> Dataset:
-    dataset = fill_missing(dataset)
-    checks.warn(checks.confidence_as_z(dataset))
-    return replace(dataset, notes=(*dataset.notes, *_oddities(dataset)))
+def _kind(path: Path) -> str | None:
+    name = path.name.lower()
+    return next((kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, name)), None)
 
 
-def _oddities(dataset: Dataset) -> Iterator[str]:
-    """Labels and groups that can be read, but are seldom what was meant."""
-    for tag in ("label", "group"):
-        without = [clip.name for clip in dataset.clips if _lacks(clip, tag)]
-        if 0 < len(without) < len(dataset.clips):
-            yield f"Clips that have no {tag}, though the others do: {some(without)}."
-    spellings: dict[str, str] = {}
-    twins = [
-        f"{brief(first, 30)!r} and {brief(label, 30)!r}"
-        for label in dataset.classes
-        if (first := spellings.setdefault(_plainly(label), label)) != label
-    ]
-    if twins:
-        yield f"The labels {some(twins, 3)} are read as different classes."
+def _stem(path: Path) -> str:
+    """A file's name without .csv, .csv.gz or the like."""
+    return tidy(Path(re.sub(r"(?i)(\.[ct]sv)\.(gz|bz2|xz|zip)$", r"\1", path.name)).stem)
 
 
-def _plainly(label: str) -> str:
-    """Without the differences that typing makes: case, a full stop, or full-width letters."""
-    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+def _read_file(path: Path, conventions: Conventions) -> Dataset:
+    """One file of any format. Text with an unknown name is a table, or SBU if it starts like it."""
+    kind, suffix = _kind(path), path.suffix.lower()
+    if suffix in _NOT_READ:
+        raise InputError(
+            f"{path}: {suffix} is not read; save it as CSV with columns such as nose_x "
+            f"and nose_y, or as .npz. {OTHERWISE}"
+        )
+    if (conventions.label or conventions.group) and kind in ("sbu", "ntu", "npz"):
+        raise InputError(f"{path}: label=… and group=… name columns, and this is not a table")
+    with reading(path):
+        if suffix == ".json":
+            return formats.read_openpose([path], path.parent, conventions)
+        if kind == "zip" and (data := formats.read_sbu_zip(path)):
+            return data
+        if kind == "ntu":
+            return formats.read_ntu(path)
+        if kind == "npz":
+            return formats.read_npz(path)
+        if kind == "sbu" or (kind is None and _starts_like_sbu(path)):
+            return formats.read_sbu(path)
+        return read_poses(open_table(path), _stem(path), conventions)
 
 
-def _lacks(clip: Clip, tag: str) -> bool:
-    return getattr(clip, tag) is None and not (tag == "label" and clip.row_labels)
+def _starts_like_sbu(path: Path) -> bool:
+    table = open_table(path, early=True)
+    return table.header is None and table.cells.shape[1] == formats.SBU_COLUMNS
+
+
+def is_recording(path: Path) -> bool:
+    """False for a plain table: one whose columns are not mostly the coordinates of three joints."""
+    kind = _kind(path)
+    if not path.is_file() or kind in ("sbu", "ntu", "npz"):
+        return True
+    with reading(path):
+        if path.suffix.lower() in (".json", *_NOT_READ):
+            return True
+        if formats.read_sbu_zip(path) if kind == "zip" else not kind and _starts_like_sbu(path):
+            return True
+    try:
+        columns = find_columns(open_table(path, early=True), Conventions())
+    except InputError:
+        return False
+    whole_poses = len(columns.joints) >= 3 and len(columns.coordinates) > len(columns.ignored)
+    return whole_poses or "joint" in columns.fields
+
+
+def _read_folder(folder: Path, conventions: Conventions, skip: Path | None) -> Dataset:
+    """Every file of one kind under a folder, except the file `skip`."""
+    everything = list(files_under(folder))
+    found = {path: kind for path in everything if (kind := _kind(path))}
+    if skip is not None and skip.exists():
+        found = {path: kind for path, kind in found.items() if not path.samefile(skip)}
+    if not found and any(path.name.endswith(("_A.txt", ".edgelist")) for path in everything):
+        raise InputError(f"{folder}: holds graphs, and no recordings. {formats.GRAPHS}")
+    if not found:
+        raise InputError(
+            f"{folder}: holds no recordings (.csv, .tsv, .xlsx, .npz, .zip, .skeleton, "
+            f"{formats.SBU_FILE}, or OpenPose's numbered .json). {OTHERWISE}"
+        )
+    kind = next(kind for kind in _KINDS if kind in found.values())
+    files = [path for path in found if found[path] == kind]
+    if kind == "openpose":
+        return formats.read_openpose(files, folder, conventions)
+    # DeepLabCut writes X_filtered.csv or Xfiltered.csv beside X.csv. Both are one video.
+    stems = {path: path.parent / _stem(path) for path in files} if kind == "csv" else {}
+    twins = {f"{stem}".lower() for stem in stems.values()}
+    raw = [p for p in stems if any(f"{stems[p]}{x}filtered".lower() in twins for x in ("_", ""))]
+    files = sorted(set(files) - set(raw))
+    check_size(folder, clips=len(files))
+
+    parts: list[Dataset] = []
+    known: dict[str, tuple[Path, Clip]] = {}
+    coordinates = 0
+    for path in files:
+        part = replace(_read_file(path, conventions), name=str(path))
+        if part.layout.bones == ():  # SBU and NTU, which have bones, name their clips themselves
+            part = _filed(part, path.relative_to(folder), whole_path=bool(conventions.names))
+        if parts and (odd := set(part.layout.joints) ^ set(parts[0].layout.joints)):
+            raise InputError(f"{path} and {files[0]}: only one has the joints {some(sorted(odd))}")
+        for clip in part.clips:
+            first, twin = known.setdefault(clip.name, (path, clip))
+            if twin is not clip and np.array_equal(twin.frames, clip.frames, equal_nan=True):
+                raise InputError(f"{path}: clip {clip.name} is also in {first}; keep one copy")
+            coordinates += clip.frames.size
+        check_size(folder, clips=len(known), coordinates=coordinates)
+        parts.append(part)
+
+    data = merge(tidy(Path(os.path.abspath(folder)).name), parts)
+    others = [path for path in found if found[path] not in (kind, "openpose")]
+    for paths, why in (
+        (raw, "each video counts once, and their filtered copy is read"),
+        (others, f"their format is not that of {files[0].name}"),
+    ):
+        if names := [path.relative_to(folder) for path in paths]:
+            data = noted(data, f"Files ignored, as {why}: {some(names, 5)}.")
+    return data
+
+
+def _filed(part: Dataset, path: Path, whole_path: bool) -> Dataset:
+    """A clip in <label>/<clip>.csv takes its folder's name as its label, unless it has its own.
+
+    Its name starts with its folders. With `whole_path`, a clip that is not named after its file,
+    such as one of SLEAP's tracks, gets the file's name too, where `names` can find it.
+    """
+    above, stem, clips = list(map(tidy, path.parts[:-1])), _stem(path), []
+    for clip in part.clips:
+        label = clip.label or (above[-1] if above and not clip.row_labels else None)
+        file = [stem] if whole_path and clip.name.partition("/")[0] != stem else []
+        clips.append(replace(clip, name="/".join([*above, *file, clip.name]), label=label))
+    return replace(part, clips=tuple(clips))
