@@ -11,7 +11,6 @@ import numpy as np
 
 from minigcn.errors import InputError, some
 from minigcn.skeletons.clips import Clip, Dataset
-from minigcn.skeletons.missing import fill_missing
 from minigcn.skeletons.readers import formats
 from minigcn.skeletons.readers.conventions import (
     Conventions,
@@ -107,9 +106,8 @@ def read_dataset(
     named = [replace(part, name=str(one)) for one, part in parts.items()]
     if bones:
         named = [add_bones(part, bones) for part in named]
-    return formats.with_sbu_folds(
-        replace(given.finish(merge(some(list(parts), 3), named)), name=name)
-    )
+    data = given.finish(merge(some(list(parts), 3), named))
+    return formats.with_sbu_folds(replace(data, name=name))
 
 
 def from_arrays(

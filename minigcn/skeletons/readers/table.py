@@ -235,9 +235,7 @@ class _Rows:
         fields, size, n = columns.fields, len(table.cells), len(columns.joints)
         numbers = table.numbers(columns.coordinates, LARGEST).astype(np.float32)
         self.poses = numbers.reshape(size, n, numbers.shape[1] // n)  # in a long table, n is 1
-        self.occupied: np.ndarray = ~np.isnan(numbers).all(
-            axis=1
-        )  # other rows need no label or group
+        self.occupied = np.asarray(np.isfinite(numbers).any(axis=1))  # the others need no label
         self.confidence = np.full((size, n), np.nan, np.float32)
         for joint, column in columns.confidences.items():
             self.confidence[:, joint] = loose_numbers(table, column).clip(-LARGEST, LARGEST)
