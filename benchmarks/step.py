@@ -1,150 +1,153 @@
-"""Time one whole training step in minigcn, PyTorch and JAX: python benchmarks/step.py [--json]
+"""Time one training step in minigcn, PyTorch and JAX: python benchmarks/step.py [--json]
 
-minigcn's step is `Trainer.step`, the one that `fit` takes. All must first agree on the loss and the
-gradients. Each thread count runs in its own process, pinned to that many cores on Linux.
+minigcn's step is that of `fit` itself. All must first agree on the loss and the gradients. With
+--scale it shows instead how an epoch's time and memory grow with the samples and the nodes.
 """
 
 import argparse
 import json
-import os
-import subprocess
-import sys
-from functools import partial
+import time
+import warnings
 
-import deep_step
 import numpy as np
 import peers
-from timing import blas, cpu, race, require_agreement
+from timing import blas, cpu, in_own_process, peak_megabytes, race, require_agreement
 
-from minigcn.arrays import to_device, to_numpy
+import minigcn
+from minigcn import nn
+from minigcn.arrays import batch_last, to_device, to_numpy
 from minigcn.cli.output import markdown
-from minigcn.errors import InputError
 from minigcn.models.networks import build_network
 from minigcn.models.recipes import make_recipe
-from minigcn.training.trainer import Trainer
+from minigcn.training import Descent, fit
+from minigcn.training.descent import descent_settings
+from minigcn.training.loop import gradients, mean_loss
 
 NODES, FEATURES, FILTERS, CLASSES = 30, 12, 16, 8
 SHAPES = ((200, 4), (32, 4), (2000, 8))  # batch, K
+DEEP_SHAPE, DEEP_CLASSES = (16, 20, 9, 16), 27  # `--recipe deep` on UTD-MHAD
+SIZES = ((282, 50), (56_000, 50), (2_820, 300))  # samples, nodes
+STEPS = 20  # in one call of `fit`, whose start and end are timed along with them
 
 
-def trainer_for(K, X, **settings):
-    settings |= {"layers": 1, "sam_radius": 0}  # one forward and one backward pass, like the peers
-    recipe = make_recipe(constraint="orth+stc", K=K, filters=FILTERS, **settings)
-    network = build_network(recipe, *X.shape[1:], CLASSES, None, np.random.default_rng(0), X)
-    return Trainer(network, recipe, X.shape[1])
+class Ours:
+    """A network, its loss and gradients on one batch, and a function that trains it on that."""
+
+    def __init__(self, recipe, X, y, classes, device):
+        X, T = (to_device(a, device) for a in (X, np.eye(classes, dtype=np.float32)[y]))
+        rng, self.batch = np.random.default_rng(0), (batch_last(X), batch_last(T))
+        self.network = network = build_network(recipe, *X.shape[1:3], classes, None, rng, X)
+        self.descent = Descent(
+            network, **descent_settings(recipe) | {"gamma": None, "schedule": "constant"}
+        )
+        self.start = {name: to_numpy(p).copy() for name, p in network.params.items()}
+        grads = gradients(network, self.batch[0], nn.SoftmaxCrossEntropy(self.batch[1]))
+        for name, decay in self.descent.decays.items():
+            grads[name] = grads[name] + decay * network.params[name]
+        self.first = mean_loss(network, [self.batch], nn.SoftmaxCrossEntropy), grads
+
+    def steps(self):
+        batches = [self.batch] * STEPS
+        fit(self.network, batches, nn.SoftmaxCrossEntropy, epochs=1, descent=self.descent)
 
 
-def random_batch(batch, K):
-    """Samples with no ReLU input so near 0 that rounding would decide its slope."""
+def shallow(batch, K, device):
+    """The paper's model, with no ReLU input so near 0 that rounding decides its slope."""
+    recipe = make_recipe(K=K, filters=FILTERS, sam_radius=0)  # one pass, like the peers
     rng = np.random.default_rng(1)
     X = rng.standard_normal((2 * batch, NODES, FEATURES), dtype=np.float32)
-    Y, _ = trainer_for(K, X).network.layers["conv1"].forward(X.transpose(1, 2, 0))
-    clear = np.abs(Y).min(axis=(0, 1)) > 1e-5
-    return X[clear][:batch], rng.integers(CLASSES, size=batch)
+    y = rng.integers(CLASSES, size=2 * batch)
+    Y, _ = Ours(recipe, X, y, CLASSES, "cpu").network.layers["conv1"].forward(batch_last(X))
+    X, y = X[np.abs(Y).min(axis=(0, 1)) > 1e-5][:batch], y[:batch]
+    ours = Ours(recipe, X, y, CLASSES, device)
+    libraries = {"torch": peers.pytorch, "jax": peers.jitted_jax}
+    return ours, 1e-5, {
+        (library, form): peer(ours.start, ours.descent.rates, X, y, recipe, form, device)
+        for library, peer in libraries.items() if library == "torch" or device == "cpu"
+        for form in peers.forms(X)
+    }  # fmt: skip
 
 
-def contenders(batch, K, device):
-    """A function for each contender that takes one step, once all are shown to agree."""
-    X, y = random_batch(batch, K)
-    data = to_device(X, device), to_device(np.eye(CLASSES, dtype=np.float32)[y], device)
-    ours = trainer_for(K, data[0])
-    loss, grads = ours.gradients(*data)
-    start = {name: to_numpy(p).copy() for name, p in ours.params.items()}
-
-    others, libraries = {}, {"torch": peers.pytorch}
-    if device == "cpu":
-        libraries["jax"] = peers.jitted_jax
-        sparse = trainer_for(K, X, backward="jacobian")
-        others["jacobian"] = *sparse.gradients(*data), partial(sparse.step, *data)
-    for name, peer in libraries.items():
-        for form in peers.forms(X):
-            others[f"{name}_{form}"] = peer(start, ours.rates, X, y, ours.recipe, form, device)
-
-    steps = {"minigcn": partial(ours.step, *data)}
-    for name, (their_loss, their_grads, steps[name]) in others.items():  # noqa: B020
-        require_agreement(name, (loss, grads), (their_loss, their_grads), 1e-5)
-    return steps
+def deep(device):
+    """Among its 400,000 ReLU inputs, rounding puts one or two on the other side of the kink."""
+    rng = np.random.default_rng(1)
+    X = rng.standard_normal(DEEP_SHAPE, dtype=np.float32)
+    y = rng.integers(DEEP_CLASSES, size=len(X))
+    ours = Ours(peers.DEEP, X, y, DEEP_CLASSES, device)
+    forms = {("torch", form): peers.deep_pytorch for form in peers.TORCH_FORMS}
+    forms |= {("jax", form): peers.deep_jax for form in peers.JAX_AXES if device == "cpu"}
+    start, rates = ours.start, ours.descent.rates
+    return (
+        ours,
+        1e-2,
+        {key: peer(start, rates, X, y, key[1], device) for key, peer in forms.items()},
+    )
 
 
-def flops(batch, K):
-    """Multiplications and additions in the step's matrix products."""
-    aggregate, filter_ = K * NODES * NODES * FEATURES, K * NODES * FEATURES * FILTERS
-    # Forward, and each factor's gradient. The first layer needs none for X.
-    return 2 * batch * (2 * aggregate + 3 * filter_ + 3 * NODES * FILTERS * CLASSES)
+def timed(case, ours, tolerance, others, rounds, device):
+    for name, (loss, grads, _) in others.items():
+        require_agreement(str(name), ours.first, (loss, grads), tolerance)
+    steps = {name: step for name, (*_, step) in others.items()}
+    quartiles = race(steps | {"minigcn": ours.steps}, rounds, device)
+    row = {"case": case, "quartiles_ms": [ms / STEPS for ms in quartiles.pop("minigcn")]}
+    row["ms"] = {"minigcn": row["quartiles_ms"][1]}
+    for library in dict.fromkeys(library for library, _ in others):
+        ms, form = min((q[1], form) for (its, form), q in quartiles.items() if its == library)
+        row["ms"][library], row[f"form_{library}"] = ms, form
+        row[f"speedup_{library}"] = ms / row["ms"]["minigcn"]
+    return row
 
 
-def measure(threads, rounds, device):
-    square = to_device(np.ones((1024, 1024), dtype=np.float32), device)
-    rows = []
-    for batch, K in SHAPES:
-        steps = contenders(batch, K, device) | {"sgemm": lambda: square @ square}
-        quartiles = race(steps, rounds, device)
-        ms = {name: q[1] for name, q in quartiles.items()}
-        rate = 2 * 1024**3 / ms.pop("sgemm")  # FLOPs a millisecond
-        ms["floor"] = flops(batch, K) / rate
-        row = {"threads": threads, "batch": batch, "K": K, "gflops": rate / 1e6}
-        for name in ("torch", "jax") if device == "cpu" else ("torch",):
-            fastest = min((key for key in ms if key.startswith(f"{name}_")), key=ms.get)
-            ms[name], row[f"form_{name}"] = ms[fastest], fastest.partition("_")[2]
-            row[f"speedup_{name}"] = ms[name] / ms["minigcn"]
-        rows.append(row | {"ms": ms, "quartiles_ms": quartiles})
-    return rows
-
-
-def in_own_process(threads, args, *more):
-    names = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-    env = os.environ | dict.fromkeys(names, str(threads)) | {"JAX_PLATFORMS": "cpu"}
-    pin = None
-    if hasattr(os, "sched_setaffinity"):  # JAX sizes its thread pool by the cores that it may use
-        pin = partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:threads])
-    flags = f"--child --threads {threads} --rounds {args.rounds} --device {args.device}".split()
-    command = [sys.executable, __file__, *flags, *more]
-    done = subprocess.run(command, env=env, preexec_fn=pin, stdout=subprocess.PIPE, check=True)
-    return json.loads(done.stdout)
+def measure(rounds, device):
+    rows = [timed(f"{b}, {K}", *shallow(b, K, device), rounds, device) for b, K in SHAPES]
+    return [*rows, timed("16, deep", *deep(device), rounds, device)]
 
 
 def table(rows):
-    header = "cores", "batch, K", "minigcn (quartiles)", "PyTorch", "JAX", "floor", "jacobian"
-    lines = [header]
+    lines = [("batch, K", "minigcn (quartiles)", "PyTorch", "JAX")]
     for row in rows:
-        ms, (low, mid, high) = row["ms"], row["quartiles_ms"]["minigcn"]
-        others = [
-            f"{ms[name]:.3g} ({row[f'speedup_{name}']:.2f}×, {row[f'form_{name}']})"
-            if name in ms
-            else "–"
-            for name in ("torch", "jax")
-        ]
-        rest = [f"{ms[name]:.3g}" if name in ms else "–" for name in ("floor", "jacobian")]
-        ours = f"{mid:.3g} ({low:.3g}–{high:.3g})"
-        lines.append((row["threads"], f"{row['batch']}, {row['K']}", ours, *others, *rest))
+        ms, ours = row["ms"], "{1:.3g} ({0:.3g}–{2:.3g})".format(*row["quartiles_ms"])
+        others = (
+            f"{ms[x]:.3g} ({row[f'speedup_{x}']:.2f}×, {row[f'form_{x}']})" if x in ms else "–"
+            for x in ("torch", "jax")
+        )
+        lines.append((row["case"], ours, *others))
     title = "Milliseconds a step, median; × is how much faster minigcn is than the fastest form."
     return f"{title}\n{cpu()}; BLAS: {blas()}\n{markdown(lines)}"
+
+
+def one_size(samples, nodes):
+    """The processor's seconds for an epoch of `GCNClassifier` and to predict, and the memory."""
+    warnings.simplefilter("ignore", minigcn.DataWarning)  # random data has nothing to learn
+    X = np.random.default_rng(0).standard_normal((samples, nodes, FEATURES), dtype=np.float32)
+    model, times = minigcn.GCNClassifier(epochs=1), [time.process_time()]
+    for work in (lambda: model.fit(X, np.arange(samples) % 60), lambda: model.predict(X)):
+        work()
+        times.append(time.process_time())
+    return [*(f"{t:.2g}" for t in np.diff(times)), round(peak_megabytes())]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
-    parser.add_argument("--threads", type=int, nargs="+", help="default: 1 2, or 1 with cuda")
-    parser.add_argument("--rounds", type=int, default=21)
-    parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
-    parser.add_argument("--deep", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--scale", action="store_true")
+    parser.add_argument("--child", type=int, nargs="*", help=argparse.SUPPRESS)
     args = parser.parse_args()
-    try:
-        to_device(np.zeros(1), args.device)
-    except InputError as error:
-        parser.error(str(error))
-    if args.deep:
-        return print(json.dumps(deep_step.measure(args.rounds, args.device)))
-    if args.child:
-        return print(json.dumps(measure(args.threads[0], args.rounds, args.device)))
-    counts = args.threads or ([1, 2] if args.device == "cpu" else [1])
-    rows = [row for threads in counts for row in in_own_process(threads, args)]
-    first = {key: value for key, value in rows[0].items() if key.startswith("speedup")}
-    deep = in_own_process(1, args, "--deep")
-    report = first | {"device": args.device, "cpu": cpu(), "blas": blas(), "rows": rows}
-    text = f"{table(rows)}\n\n{deep_step.table(deep)}"
-    print(json.dumps(report | {"deep": deep}) if args.json else text)
+    if args.child is not None:
+        return print(
+            json.dumps(one_size(*args.child) if args.child else measure(args.rounds, args.device))
+        )
+    if args.scale:
+        rows = [(*size, *json.loads(in_own_process(__file__, "--child", *size))) for size in SIZES]
+        return print(markdown([("samples", "nodes", "epoch (s)", "predict (s)", "MB"), *rows]))
+    flags = "--rounds", args.rounds, "--device", args.device, "--child"
+    rows = json.loads(in_own_process(__file__, *flags, threads=args.threads))
+    report = {key: value for key, value in rows[0].items() if key.startswith("speedup")}
+    report |= {"device": args.device, "cpu": cpu(), "blas": blas(), "rows": rows}
+    print(json.dumps(report) if args.json else table(rows))
 
 
 if __name__ == "__main__":

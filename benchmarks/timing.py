@@ -3,8 +3,10 @@
 import os
 import platform
 import re
+import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +44,28 @@ def race(steps, rounds, device="cpu"):
             seconds(step, 1)
             times[name].append(1000 * seconds(step, calls[name]))
     return {name: np.quantile(t, [0.25, 0.5, 0.75]).tolist() for name, t in times.items()}
+
+
+def in_own_process(script, *arguments, threads=1, **variables):
+    """Run a script on this many cores, and return what it prints. STARTED is when it began."""
+    names = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+    env = os.environ | dict.fromkeys(names, str(threads)) | {"JAX_PLATFORMS": "cpu"} | variables
+    pin = None
+    if hasattr(os, "sched_setaffinity"):  # JAX sizes its thread pool by the cores that it may use
+        pin = partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:threads])
+    command, env["STARTED"] = [sys.executable, script, *map(str, arguments)], repr(time.time())
+    done = subprocess.run(command, env=env, preexec_fn=pin, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done.stdout
+
+
+def peak_megabytes():
+    """The most memory that this process has held, on Linux or macOS."""
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / 1e6 * (1 if sys.platform == "darwin" else 1024)
 
 
 def blas():
