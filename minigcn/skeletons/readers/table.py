@@ -68,14 +68,17 @@ class Columns:
 
 def open_table(path: Path, early: bool = False) -> Table:
     """The table below the row that names most coordinates."""
-    return read_table(path, known=lambda row: sum(map(bool, map(_coordinate, row))), early=early)
+    return read_table(path, known=_count_coordinates, early=early)
+
+
+def _count_coordinates(cells: list[str]) -> int:
+    lettered = re.search("[xyzXYZ]", "".join(cells))  # a quick test, which clears rows of numbers
+    return sum(_coordinate(cell) is not None for cell in cells) if lettered else 0
 
 
 @lru_cache(maxsize=8192)  # every file of a folder has the same header
 def _coordinate(cell: str) -> tuple[str, str] | None:
     """The joint and the axis that a column's name gives: "Nose X (mm)" gives ("nose", "x")."""
-    if not re.search("[xyzXYZ]", cell):
-        return None
     name = snake_case(re.sub(r"(?i)[(\[](mm|cm|m|px)[)\]]\s*$", "", cell))
     matches = filter(None, (re.fullmatch(pattern, name) for pattern in _COORDINATE))
     return next(((found["joint"], found["axis"]) for found in matches), None)
@@ -84,12 +87,12 @@ def _coordinate(cell: str) -> tuple[str, str] | None:
 def find_columns(table: Table, conventions: Conventions) -> Columns:
     """Joints come out sorted by name, so that the order of the columns changes nothing."""
     where, header = f"{table.name}, line {table.line or table.lines[0]}", table.header or []
-    if sum(map(bool, map(_coordinate, header))) < 2:
+    if _count_coordinates(header) < 2:
         cause = "no header so far names coordinates, such as nose_x, nose_y or x1, y1"
         raise InputError(f"{where}: {cause}. {_what_takes(table)}")
-    if "coords" in map(snake_case, header):
-        header = _deeplabcut(table, header)
-    names = [snake_case(cell) for cell in header]
+    if "coords" in (names := [snake_case(cell) for cell in header]):
+        header = _deeplabcut(table, header, names.index("coords"))
+        names = [snake_case(cell) for cell in header]
     fields = _find_fields(names, where, conventions)
     index: dict[tuple[str, str], int] = {}
     for i, key in enumerate(map(_coordinate, header)):
@@ -135,12 +138,13 @@ def _find_fields(names: list[str], where: str, conventions: Conventions) -> dict
     fields = {}
     for field, pattern in _FIELDS.items():
         named = getattr(conventions, field, None)
-        found = [i for i, name in enumerate(names) if name == snake_case(named or field)]
+        exact, fits = snake_case(named or field), re.compile(pattern).fullmatch
+        found = [i for i, name in enumerate(names) if name == exact]
         if len(found) > 1:
             raise InputError(f"{where}: columns {found[0] + 1} and {found[1] + 1} are both {field}")
         if named and not found:
             raise InputError(f'{where}: {field}="{named}" is none of the columns {some(names)}')
-        if found := found or [i for i, name in enumerate(names) if re.fullmatch(pattern, name)]:
+        if found := found or [i for i, name in enumerate(names) if fits(name)]:
             fields[field] = found[0]
     return fields
 
@@ -169,13 +173,12 @@ def _natural_order(name: str) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name), name
 
 
-def _deeplabcut(table: Table, coords: list[str]) -> list[str]:
+def _deeplabcut(table: Table, coords: list[str], first: int) -> list[str]:
     """One name a column, from three or four rows. Two animals become a and b.
 
     "single" holds what is no animal's. A column that the user added, such as `group`, may have its
     name in any of the rows.
     """
-    first = [snake_case(cell) for cell in coords].index("coords")
     above = {snake_case(cells[first]): cells for _, cells in table.above if len(cells) > first}
     if "bodyparts" not in above:
         if coords.count("x") < 2:
