@@ -1,4 +1,4 @@
-"""The examples in the manual's pages on arrays, the loop and your own parts run as written."""
+"""Every Python example in the README and the manual runs as written."""
 
 import re
 import shlex
@@ -8,23 +8,27 @@ import pytest
 
 from minigcn.cli import main
 
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
 
 def blocks(page, language):
-    text = (Path(__file__).parents[1] / "docs" / f"{page}.md").read_text(encoding="utf-8")
+    text = page.read_text(encoding="utf-8")
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.M)
 
 
-@pytest.mark.parametrize("page", ["estimators", "training", "extending"])
+@pytest.mark.parametrize("page", [x for x in PAGES if blocks(x, "python")], ids=lambda x: x.stem)
 def test_the_python_examples_run_in_order_and_their_assertions_hold(page, tmp_path, monkeypatch):
-    pytest.importorskip("sklearn")
-    monkeypatch.chdir(tmp_path)
     code = "\n".join(blocks(page, "python"))
-    assert "\nassert " in code
-    exec(code, {"__name__": "example"})
+    if "torch_geometric" in code:
+        pytest.importorskip("torch_geometric")
+    monkeypatch.chdir(tmp_path)
+    exec(compile(code, page.name, "exec"), {"__name__": "example"})
 
 
 def test_the_commands_run_with_the_first_example_as_their_plugin(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("mine.py").write_text(blocks("extending", "python")[0], encoding="utf-8")
-    commands = "".join(blocks("extending", "sh")).splitlines()
+    page = ROOT / "docs" / "extending.md"
+    Path("mine.py").write_text(blocks(page, "python")[0], encoding="utf-8")
+    commands = "".join(blocks(page, "sh")).splitlines()
     assert [main(shlex.split(command)[1:]) for command in commands] == [0, 0]
