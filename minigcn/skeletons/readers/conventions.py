@@ -45,6 +45,11 @@ class Conventions(Settings):
         if self.names:
             _pattern(self.names)  # refuse a wrong one before any file is read
 
+    @property
+    def threshold(self) -> float:
+        """The confidence below which a joint is missing."""
+        return UNSURE if self.min_confidence is None else self.min_confidence
+
     def apply(self, data: Dataset) -> Dataset:
         """The first half, for each path: NaN for what is missing, and the tags of `names`."""
         given = {key: getattr(self, key) for key in OF_POSITIONS if getattr(self, key) is not None}

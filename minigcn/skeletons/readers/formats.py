@@ -25,7 +25,6 @@ from minigcn.skeletons.missing import is_seen
 from minigcn.skeletons.readers.conventions import (
     ASSUMED,
     TAKEN_AS_MISSING,
-    UNSURE,
     Conventions,
     noted,
 )
@@ -374,7 +373,6 @@ def read_openpose(files: Sequence[Path], folder: Path, conventions: Conventions)
         if (twin := paths.setdefault(frame, path)) != path:
             raise InputError(f"{path}: frame {frame} is also in {twin}; keep one copy")
 
-    least = UNSURE if conventions.min_confidence is None else conventions.min_confidence
     tracks, notes, sizes, coordinates = {}, [], set[int](), 0
     whole = {}  # each pose with its confidences, by the id of the array that is followed
     for key, paths in videos.items():
@@ -385,9 +383,9 @@ def read_openpose(files: Sequence[Path], folder: Path, conventions: Conventions)
             for person in _people(paths[t]) if t in paths else []:
                 if len(sizes := sizes | {len(person)}) > 1:
                     raise InputError(f"{paths[t]}: the people so far have {sorted(sizes)} joints")
-                if conventions.min_confidence is None and (person[:, 2] < least).any():
-                    notes.append(TAKEN_AS_MISSING)
-                person[person[:, 2] < least] = np.nan  # a wild point would mislead `follow`
+                unsure = person[:, 2] < conventions.threshold
+                notes += [TAKEN_AS_MISSING] * (conventions.min_confidence is None and any(unsure))
+                person[unsure] = np.nan  # a wild point would mislead `follow`
                 if not np.isnan(pose := person[:, :2]).all():
                     frames[-1].append((None, pose))
                     whole[id(pose)] = person

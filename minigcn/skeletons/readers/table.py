@@ -207,7 +207,7 @@ def read_poses(table: Table, stem: str, conventions: Conventions) -> Dataset:
     columns = find_columns(table, conventions)
     rows = _Rows(_without_units(table, columns).without_summaries(), columns, stem)
     clips, coordinates = [], 0
-    for name, own in rows.bodies():
+    for name, own in rows.bodies(conventions.threshold):
         clips.append(rows.clip(name, own, bool(conventions.row_labels)))
         coordinates += clips[-1].frames.size
         check_size(table.name, clips=len(clips), coordinates=coordinates)
@@ -281,15 +281,16 @@ class _Rows:
         """Whether each row says what the label or the group is, if only that there is none."""
         return self.occupied[rows] | (self.tags[key][rows] != "")
 
-    def bodies(self) -> list[tuple[str, np.ndarray]]:
+    def bodies(self, threshold: float) -> list[tuple[str, np.ndarray]]:
         """The name and the rows of each body in each clip."""
         fields, bodies = self.columns.fields, []
+        sure = np.where(self.confidence[..., None] < threshold, np.nan, self.poses)
         found: dict[tuple[str, str], list[int]] = {}
         for row, key in enumerate(zip(self.tags["clip"], self.tags["track"], strict=True)):
             found.setdefault(key, []).append(row)
         for (name, track), rows in found.items():
             if "track" in fields and not track and "joint" not in fields:
-                followed = _followed(np.array(rows), self.frame, self.poses)
+                followed = _followed(np.array(rows), self.frame, sure)  # a wild point would mislead
                 bodies += [(name, *body) for body in followed.items()]
                 continue
             places = zip(self.tags["joint"][rows], self.frame[rows].tolist(), strict=True)
