@@ -19,10 +19,9 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 import minigcn
 from minigcn.actions.connections import movements
 from minigcn.cli.output import markdown
-from minigcn.models.connect import gaps, matrices
-from minigcn.models.connect.chance import beyond_chance
-from minigcn.models.connect.study import RIDGES
-from minigcn.tables.plain import read_plain
+from minigcn.models.connect import matrices
+from minigcn.models.connect.study import RIDGES, beyond_chance
+from minigcn.tables.measurements import measurements
 
 
 def as_columns(data):
@@ -129,7 +128,7 @@ def few(paths, seeds, samples):
 
 def fill(paths, seeds):
     """Hide a tenth of the known cells. Each method sees only the rest, and is tuned on those."""
-    table, errors = read_plain(Path(paths[0])), {}
+    table, errors = measurements(Path(paths[0])), {}
     stations = np.genfromtxt(paths[1], delimiter=",", names=True, dtype=None, encoding="utf-8")
     places = np.array([(x, y) for name in table.names for n, x, y, _ in stations if n == name])
     nearest = np.linalg.norm(places[:, None] - places, axis=2).argsort(axis=1)[:, 1:]
@@ -138,7 +137,7 @@ def fill(paths, seeds):
         X = np.where(hidden, np.nan, table.values)
         centre, scale = np.nanmean(X, axis=0), np.nanstd(X, axis=0)
         Z = (X - centre) / scale
-        mean, S = gaps.moments(Z)
+        mean, S = matrices.moments(Z)
         around = X[:, nearest]  # (hours, stations, the others from near to far)
         three = np.where(np.cumsum(~np.isnan(around), axis=2) <= 3, around, np.nan)
         guesses = {"`GraphLearner`": minigcn.GraphLearner().fit(X).fill(X)}
@@ -147,7 +146,7 @@ def fill(paths, seeds):
             ("graphical lasso", tuned(LASSOS, Z)),
             ("spanning tree of correlation", on_a_tree),
         ):
-            guesses[name] = centre + scale * (mean + gaps.filled(method(S), Z - mean))
+            guesses[name] = centre + scale * (mean + matrices.filled(method(S), Z - mean))
         guesses["the three nearest stations that have a value"] = np.nanmean(three, axis=2)
         guesses["the station's mean"] = centre
         for name, guess in guesses.items():

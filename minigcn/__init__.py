@@ -3,7 +3,6 @@
 from minigcn import testing, training
 from minigcn.actions.connections import connect
 from minigcn.actions.explanations import explain
-from minigcn.actions.fitted_links import links_of
 from minigcn.actions.model import ActionModel
 from minigcn.actions.segments import Segmenter
 from minigcn.constraints.composition import make_constraint, register_constraint
@@ -14,6 +13,7 @@ from minigcn.graphs import Graph, read_graphs
 from minigcn.models.connect import GraphLearner
 from minigcn.models.edges import GraphClassifier, LinkPredictor, NodeClassifier
 from minigcn.models.gcn import GCNClassifier, GCNRegressor
+from minigcn.models.links import links_of
 from minigcn.models.networks import register_network
 from minigcn.models.operators import register_operator
 from minigcn.saving import load_model, save_model

@@ -8,9 +8,8 @@ import pytest
 
 import minigcn
 from minigcn.cli import main
-from minigcn.models.connect.chance import beyond_chance
+from minigcn.models.connect.study import beyond_chance
 from minigcn.skeletons.readers import is_recording
-from minigcn.tables.plain import read_plain
 
 NAMES = ["=sun", "rain <&> 雨", "wind, $x$", "tide", "noise"]
 
@@ -140,70 +139,64 @@ def test_only_the_coordinates_of_joints_are_taken_for_a_recording(tmp_path, head
     assert is_recording(write(tmp_path / "t.csv", [names, range(len(names))])) == expected
 
 
-def test_a_table_as_a_spreadsheet_saves_it_is_read_and_written_back(tmp_path):
-    X = weather(12)[:, :3].round(2)
-    rows = [[t, f"{t + 1}.1.2024", *(str(v).replace(".", ",") for v in x)] for t, x in enumerate(X)]
-    rows[4][2], X[4, 0] = "N/A", np.nan
-    top = [["Weather", "", "", "", ""], [], ["", "Day", "t", "a", "a"], ["", "", "°C", "mm", "mm"]]
-    table = read_plain(write(tmp_path / "t.csv", [*top, *rows, ["Mean", "", 1, 2, 3]], ";"))
-    assert table.names == ["t", "a (column 4)", "a (column 5)"]
-    assert np.array_equal(table.values, X, equal_nan=True)
-    assert [note.split(": ")[-1] for note in table.notes[-2:]] == ["Day.", "column 1."]
-    table.write_filled(tmp_path / "f.csv", np.nan_to_num(X, nan=-0.25))
-    rows[4][2] = "-0,25"
-    assert read(tmp_path / "f.csv", ";")[1:] == [list(map(str, row)) for row in rows]
-
-
-@pytest.mark.parametrize(
-    ("header", "names"),
-    [([], ["column 2", "column 3"]), ([["date", 101, 205]], ["101", "205"])],
-)
-def test_a_header_may_be_absent_or_hold_numbers(tmp_path, header, names):
-    X = weather(8)[:, :2]
-    table = read_plain(write(tmp_path / "t.csv", header + [["2024-01-01", *x] for x in X]))
-    assert table.names == names and np.array_equal(table.values, X)
-
-
-@pytest.mark.parametrize(
-    ("cell", "why"),
-    [
-        *((cell, "separators") for cell in ("3,867.20", "3 867,20", "-$5", "12.5%", "12 kg")),
-        *((cell, "hold text") for cell in ("1.1.2024", "12:30", "P01", "3 May 2024")),
-    ],
-)
-def test_the_note_on_a_column_that_is_left_out_names_the_cause(tmp_path, cell, why):
-    table = read_plain(write(tmp_path / "t.csv", ["abc", *([*x[:2], cell] for x in weather(8))]))
-    assert table.names == ["a", "b"] and why in table.notes[0]
-
-
-def test_a_code_for_missing_is_pointed_out_and_can_be_given(tmp_path):
-    X = weather(30)
-    X[3, :2] = -999
-    path = write(tmp_path / "t.csv", ["abcde", *X])
-    assert "--missing=-999" in read_plain(path).notes[0]
-    assert np.isnan(read_plain(path, -999).values).sum() == 2 and not read_plain(path, -999).notes
-
-
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ([range(601), *np.random.default_rng(0).random((30, 601))], "limit of 600"),
+        ([range(1001), *np.random.default_rng(0).random((12, 1001))], "limit of 1,000"),
         (["ab", *weather(20)[:, :2], [1, "2..5"]], "line 22: b is '2..5'"),
         (["ab", *(["x", v] for v in weather(20)[:, 0])], "two or more columns"),
         (["ab"], "only one row"),
         (["abcde", *weather(6)], "at least 10 rows"),
+        ([["source", "target"], *([i, i + 1] for i in range(30))], "LinkPredictor"),
+        ([[i, i * 7 % 30] for i in range(30)], "LinkPredictor"),
+        (np.eye(12, dtype=int)[::-1], "adjacency matrix"),
+        ([[3, 7, 4], *(5 + 2 * weather(20)[:, :3])], "--header or --no-header"),
     ],
-    ids=["wide", "typo", "text", "no rows", "short"],
+    ids=["wide", "typo", "text", "no rows", "short", "edges", "bare edges", "matrix", "header"],
 )
 def test_a_bad_table_is_refused(tmp_path, capsys, rows, message):
     assert main(["connect", str(write(tmp_path / "t.csv", rows))]) == 2
     assert message in capsys.readouterr().err
 
 
-def test_the_results_never_replace_the_data(tmp_path, capsys):
+def test_a_folder_of_graphs_is_sent_to_its_class(tmp_path, capsys):
+    (tmp_path / "MUTAG_A.txt").write_text("1, 2")
+    assert main(["connect", str(tmp_path)]) == 2 and "GraphClassifier" in capsys.readouterr().err
+
+
+def test_the_results_replace_nothing_unasked_and_never_the_data(tmp_path):
+    def status(path, *flags):
+        quick = ["--refits", "1", "--constraint", "rows"]
+        return main(["connect", str(path), *quick, "--out", str(tmp_path), *flags])
+
     path = write(tmp_path / "filled.csv", ["abcde", *weather(20)])
-    assert main(["connect", str(path), "--out", str(tmp_path)]) == 2
-    assert "another --out" in capsys.readouterr().err
+    other, before = write(tmp_path / "t.csv", ["abcde", *weather(30)]), path.read_text()
+    assert status(path, "--overwrite") == status(other) == 2
+    assert status(write(tmp_path / "short.csv", ["abcde", *weather(6)]), "--overwrite") == 2
+    assert path.read_text() == before and len(list(tmp_path.iterdir())) == 3
+    assert status(other, "--overwrite") == 0 and len(read(path)) == 31
+
+
+def test_a_link_after_a_delay_is_sent_to_forecast():
+    X = np.random.default_rng(0).normal(size=(300, 4))
+    assert "forecast" not in minigcn.connect(X, refits=0, constraint="rows").links.note
+    X[7:, 1] += X[:-7, 0]
+    note = minigcn.connect(X, "abcd", refits=0, constraint="rows").links.note
+    assert "b follows a by 7." in note and "minigcn forecast" in note and "independent" not in note
+
+
+def test_stacked_sites_give_the_link_within_them_and_are_filled_from_their_own_mean(tmp_path, run):
+    X = weather(120)[:, 1:4] + np.repeat(np.arange(4), 30)[:, None] * [10, -10, 0]
+    rows = [[f"S{t // 30}", *x] for t, x in enumerate(X)]
+    rows[119][2] = ""
+    path = write(tmp_path / "t.csv", [["place", *"xyz"], *rows])
+
+    def weight(*flags):
+        edges = run("connect", path, "--refits", 1, "--constraint", "none", *flags)["edges"]
+        return next(e["weight"] for e in edges if {e["to"], e["from"]} == {"x", "y"})
+
+    assert weight("--out", tmp_path / "out") > 0.4 and weight("--no-sites") < -0.4
+    assert float(read(tmp_path / "out/filled.csv")[-1][2]) == pytest.approx(X[119, 1], abs=1.5)
 
 
 @pytest.mark.parametrize(("name", "least"), [("utd_mhad", 17), ("nwucla", 18), ("uiprmd", 18)])

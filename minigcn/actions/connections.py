@@ -1,15 +1,18 @@
 """`connect`: which joints, or which columns of a table, belong together? It needs no labels."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from minigcn.errors import InputError
-from minigcn.models.connect.learner import GraphLearner, as_nodes, node_names, require_few_nodes
-from minigcn.models.connect.study import Connections, study
+from minigcn.errors import InputError, note
+from minigcn.graphs.graph import Graph
+from minigcn.models.connect.learner import GraphLearner, as_nodes, node_names
+from minigcn.models.connect.study import Connections, study, study_table
 from minigcn.skeletons.clips import Dataset
+from minigcn.tables.measurements import Measurements, measurements, of_array
 
 
 def connect(
@@ -19,38 +22,44 @@ def connect(
 
     Parameters
     ----------
-    data : Dataset, or array (samples, nodes) or (samples, nodes, features)
-        In an array or a DataFrame, NaN is a gap. Keep the rows in their order.
+    data : DataFrame, a table's path, Dataset, or array
+        An array is (samples, nodes) or (samples, nodes, features), with NaN for a gap. Keep the
+        rows in their order, unless a column gives their times.
     names : sequence, optional
-        One for each node. By default they are the joints, a DataFrame's columns, or numbers.
+        One for each node. By default they are the joints, a table's columns, or numbers.
     refits : int, default 20
         How often to learn the graph again, on resampled clips or blocks of rows.
     **settings
-        Those of `GraphLearner`, such as `constraint`, `seed` and `progress`.
+        Those of `GraphLearner`, such as `constraint`, `seed`, `missing` and `as_is`. For a table
+        also `header`, `decimal` and `sites`, which docs/tables.md describes.
 
     Returns
     -------
     Connections
         With `links`, the `errors` of the graph and its rivals, and the fitted `learner`.
-
-    Examples
-    --------
-    >>> X = np.random.default_rng(0).normal(size=(500, 3))
-    >>> X[:, 2] -= 2 * X[:, 0]
-    >>> found = connect(X, ["price", "rain", "sales"], refits=5)
-    >>> [({e["to"], e["from"]} - {"price"}, round(e["weight"], 1)) for e in found.links.edges]
-    [({'sales'}, -0.9)]
-    >>> found.links.note
-    'These vary with no other node by more than chance: rain.'
     """
     if not isinstance(refits, int | np.integer) or refits < 0:
         raise InputError(f"refits must be a whole number of at least 0, got {refits!r}")
-    learner, clips = GraphLearner(**settings), None
+    if isinstance(data[0] if isinstance(data, list | tuple) and data else data, Graph):
+        raise InputError("a Graph is for NodeClassifier, LinkPredictor or GraphClassifier")
+    reading = {key: settings.pop(key) for key in ("header", "decimal", "sites") if key in settings}
+    learner = GraphLearner(**settings)
     if isinstance(data, Dataset):
-        require_few_nodes(len(data.layout.joints), data.name, "joints")
         clips = np.repeat(np.arange(len(data.clips)), [len(clip.frames) for clip in data.clips])
-        data, names = movements(data), data.layout.joints if names is None else names
-    return study(learner, as_nodes(data), node_names(data, names), refits, clips)
+        X, names = as_nodes(movements(data)), data.layout.joints if names is None else names
+        return study(learner, X, node_names(X, names), refits, clips)
+    if hasattr(data, "columns") or isinstance(data, str | os.PathLike):
+        data = measurements(data, missing=learner.missing, as_is=learner.as_is, **reading)
+    elif not isinstance(data, Measurements):
+        X = as_nodes(data, learner.missing)
+        if X.shape[2] > 1:
+            return study(learner, X, node_names(X, names), refits)
+        data = of_array(X[..., 0], node_names(X, names), learner.as_is)
+    for message in data.notes:
+        note(message)
+    if names is not None:
+        data = replace(data, names=node_names(data.values, names))
+    return study_table(learner, data, refits)
 
 
 def movements(data: Dataset) -> np.ndarray:

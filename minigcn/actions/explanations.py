@@ -12,14 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from minigcn.actions.fitted_links import graph_agreement, links_of, mean_correlation
 from minigcn.actions.model import ActionModel
 from minigcn.arrays import Array, batch_last, beside, on_device_of, to_numpy
 from minigcn.errors import DataWarning, InputError
 from minigcn.layer import Arrays, Layer
 from minigcn.models.gcn import GCNClassifier
 from minigcn.models.inputs import as_labels, slices
-from minigcn.models.links import FAINT, Links
+from minigcn.models.links import FAINT, Links, graph_agreement, links_of, mean_correlation
 from minigcn.models.networks import convolutions, rows_are_tied
 from minigcn.parts import converted
 from minigcn.progress import counted

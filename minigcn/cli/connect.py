@@ -1,29 +1,31 @@
 """Find which joints, or which columns of a table, belong together. No labels are needed."""
 
 import argparse
-from collections.abc import Iterator
+import os
+import re
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from textwrap import fill
 from typing import Any
 
 import numpy as np
 
 from minigcn.actions.connections import connect, with_gaps_filled
 from minigcn.cli import options
-from minigcn.cli.links import FILES, in_the_way, link_table, write_links
-from minigcn.cli.output import columns
+from minigcn.cli.links import FILES, link_table, write_links
+from minigcn.cli.output import add_out, columns, note, out_folder, paragraphs, prose
 from minigcn.errors import InputError
-from minigcn.files import writable_folder
-from minigcn.models.connect.learner import require_few_nodes
-from minigcn.models.connect.study import Connections
+from minigcn.models.connect.study import Connections, site_offsets
 from minigcn.skeletons.clips import Dataset
 from minigcn.skeletons.missing import INTERPOLATED
 from minigcn.skeletons.readers import is_recording
-from minigcn.tables.plain import read_plain
-from minigcn.tables.writing import write_csv
+from minigcn.tables import write_csv
+from minigcn.tables.measurements import FOR_GRAPHS, measurements
+
+Learn = Callable[[Any], Connections]
 
 FILLED = "filled.csv"
+_GRAPH_FILE = re.compile(r".*_A\.txt|(edges|nodes)\.[ct]sv.*|.*\.edgelist", re.IGNORECASE)
 RIVALS = {
     "graph": "the learned graph",
     "mean": "the node's mean",
@@ -35,10 +37,8 @@ RIVALS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("data", type=Path, metavar="DATA", help="recordings, or a table with a column for a node")
-    add("--out", type=Path, metavar="DIR", help="write the edges, a picture and the filled table")
-    add(
-        "--table", action="store_true", help="each column is a node, even if it is named like hip_x"
-    )
+    add_out(parser, "write the edges, a picture and the filled table")
+    add("--table", action="store_true", help="take each column for a node, even one like hip_x")
     add("--constraint", default="auto", metavar="NAME", help="rows, none, sym or stc (default: "
         "rows for recordings, and for a table the better of rows and none)")  # fmt: skip
     add("--refits", type=options.whole(1, 1000), default=20, metavar="N",
@@ -46,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=options.whole(0, 2**63), default=0, metavar="N", help="(default 0)")
     add("--bones", help="a layout such as coco17, to give numbered joints their names")
     options.add_reading(parser)
+    add_table_options(parser)
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
@@ -66,47 +67,43 @@ def table_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
-    out = args.out and _folder(args.out, args.data)
-    learn = partial(
-        connect, refits=args.refits, constraint=args.constraint, seed=args.seed, progress=True
-    )
-    if not args.table and is_recording(args.data):
-        data = options.read(args, args.data, bones=args.bones, row_labels=True)
-        counts = len(data.clips), sum(len(c.frames) for c in data.clips), len(data.layout.joints)
-        options.note("{}: {:,} clips, {:,} frames, {} joints".format(data.name, *counts))
-        options.note(*(note for note in data.notes if not note.startswith(INTERPOLATED)))
-        found = learn(data)
-        if out:
-            has_gaps = any(clip.seen is not None and not clip.seen.all() for clip in data.clips)
-            (out / FILLED).unlink(missing_ok=True)
-            if has_gaps:
-                write_csv(out / FILLED, _as_rows(with_gaps_filled(data, found.learner)))
-            write_links(found.links, out, data, [FILLED] * has_gaps)
-    else:
-        few = partial(require_few_nodes, where=args.data, what="columns")
-        table = read_plain(args.data, args.missing, few)
-        sizes = *table.values.shape, np.isnan(table.values).sum()
-        options.note("{}: {:,} rows, {} columns, {:,} gaps".format(args.data.name, *sizes))
-        options.note(*table.notes)
-        found = learn(table.values, table.names)
-        if out:
-            table.write_filled(out / FILLED, found.learner.fill(table.values))
-            write_links(found.links, out, None, [FILLED])
-
+    if args.data.is_dir() and any(map(_GRAPH_FILE.fullmatch, os.listdir(args.data))):
+        raise InputError(f"{args.data} looks like a folder of graphs. {FOR_GRAPHS}")
+    with out_folder(args, [*FILES, FILLED]) as out:
+        learn = partial(
+            connect, refits=args.refits, constraint=args.constraint, seed=args.seed, progress=True
+        )
+        is_table = args.table or not is_recording(args.data)
+        found = (_of_table if is_table else _of_recordings)(args, learn, out)
     report = {"edges": found.links.edges, "errors": found.errors, "nodes": found.links.names}
     report |= {"constraint": found.learner.constraint_, "validation": found.validation}
-    notes = [note for note in (found.links.note, _verdict(found)) if note]
+    notes = list(filter(None, (found.links.note, _verdict(found))))
     return report | {"notes": notes}, _text(found, args.refits)
 
 
-def _folder(out: Path, data: Path) -> Path:
-    """A folder where the results can neither replace the data nor be read as more of it."""
-    outputs = [(out / name).resolve() for name in (FILLED, *FILES)]
-    if any(path.is_relative_to(data.resolve()) for path in outputs):
-        raise InputError(f"the results would be written over or among {data}: use another --out")
-    if reason := in_the_way(out):
-        raise InputError(reason)
-    return writable_folder(out)
+def _of_table(args: argparse.Namespace, learn: Learn, out: Path | None) -> Connections:
+    table = measurements(args.data, **table_options(args))
+    sizes = *table.values.shape, np.isnan(table.values).sum()
+    note("{}: {:,} rows, {} columns, {:,} gaps".format(args.data.name, *sizes))
+    found = learn(table)
+    if out:
+        offsets = site_offsets(table)
+        table.write_filled(out / FILLED, found.learner.fill(table.values - offsets) + offsets)
+        write_links(found.links, out, None)
+    return found
+
+
+def _of_recordings(args: argparse.Namespace, learn: Learn, out: Path | None) -> Connections:
+    data = options.read(args, args.data, bones=args.bones, row_labels=True)
+    counts = len(data.clips), sum(len(c.frames) for c in data.clips), len(data.layout.joints)
+    note("{}: {:,} clips, {:,} frames, {} joints".format(data.name, *counts))
+    note(*(line for line in data.notes if not line.startswith(INTERPOLATED)))
+    found = learn(data)
+    if out:
+        if any(clip.seen is not None and not clip.seen.all() for clip in data.clips):
+            write_csv(out / FILLED, _as_rows(with_gaps_filled(data, found.learner)))
+        write_links(found.links, out, data)
+    return found
 
 
 def _verdict(found: Connections) -> str:
@@ -134,21 +131,15 @@ def _text(found: Connections, refits: int) -> str:
     )
     errors = [("Error on held-out rows, in deviations", "")]
     errors += [(f"  {RIVALS[name]}", f"{error:.3f}") for name, error in found.errors.items()]
-    parts = [fill(about, 100), link_table(found.links)] if found.links.edges else []
-    parts += [fill(found.links.note, 100), columns(errors), choice, _verdict(found)]
-    return "\n\n".join(filter(None, parts))
+    links = [prose(about), link_table(found.links)] if found.links.edges else []
+    return paragraphs(*links, prose(found.links.note), columns(errors), choice, _verdict(found))
 
 
 def _as_rows(data: Dataset) -> Iterator[list[object]]:
     """The clips as a table that `read_dataset` reads."""
     axes = "xyz"[: data.clips[0].frames.shape[-1]]
-    yield [
-        "clip",
-        "frame",
-        "label",
-        "group",
-        *(f"{j}_{a}" for j in data.layout.joints for a in axes),
-    ]
+    coordinates = [f"{joint}_{axis}" for joint in data.layout.joints for axis in axes]
+    yield ["clip", "frame", "label", "group", *coordinates]
     for clip in data.clips:
         numbers = clip.frame_rows if clip.numbers is None else clip.numbers
         for number, label, pose in zip(numbers, clip.frame_labels, clip.frames, strict=True):

@@ -1,11 +1,12 @@
 """A graph's named links, drawn on a pose, or laid out so that linked nodes lie close together."""
 
 from textwrap import fill
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.patches import FancyArrowPatch
 
 from minigcn.models.links import Links
 from minigcn.plots.poses import draw_skeleton, view
@@ -19,22 +20,18 @@ LINKS_A_NODE = 2  # more would hide the nodes
 def link_graph(links: Links, pose: np.ndarray | None = None) -> Figure:
     """The strongest links, up to two for each node. One that most refits miss is dashed.
 
+    Directed links are arrows, from the node that leads to the one that follows.
+
     Parameters
     ----------
     links : Links
         From `minigcn.links_of`, or the `links` of what `minigcn.connect` returns.
     pose : ndarray of shape (n, 2 or 3), optional
         Where the nodes are, such as a skeleton's joints or the places of weather stations.
-
-    Examples
-    --------
-    >>> edge = {"to": "rain", "from": "sun", "weight": -0.8, "stability": 1.0}
-    >>> [text.get_text() for text in link_graph(Links(["rain", "sun"], [edge])).axes[0].texts]
-    ['rain', 'sun']
     """
     n, index = len(links.names), {name: i for i, name in enumerate(links.names)}
     edges = links.edges[: LINKS_A_NODE * n][::-1]  # the strongest goes on top
-    pairs = np.array([(index[e["to"]], index[e["from"]]) for e in edges], int).reshape(-1, 2)
+    pairs = np.array([(index[e["from"]], index[e["to"]]) for e in edges], int).reshape(-1, 2)
     weights = np.array([edge["weight"] for edge in edges])
     sizes = np.abs(weights) / np.abs(weights).max(initial=1e-30)
 
@@ -51,13 +48,15 @@ def link_graph(links: Links, pose: np.ndarray | None = None) -> Figure:
             text.set(ha="center", fontsize=8, parse_math=False)
             text.set_bbox({"facecolor": "white", "alpha": 0.7, "lw": 0, "pad": 0.5})
         ax.set_axis_off()
-    shaky = [edge["stability"] is not None and edge["stability"] < 0.5 for edge in edges]
-    if edges:
-        colours = [(BLUE if weights[i] > 0 else ORANGE, 0.3 + 0.7 * s) for i, s in enumerate(sizes)]
-        styles = ["--" if is_shaky else "-" for is_shaky in shaky]
-        lines = LineCollection(list(points[pairs]), lw=0.4 + 3.6 * sizes, linestyles=styles)
-        lines.set_color(colours)
-        ax.add_collection(lines)
+    shaky = [edge.get("stability") is not None and edge["stability"] < 0.5 for edge in edges]
+    # Arrows bend, so that those of two nodes that lead each other lie apart.
+    arrows = {"arrowstyle": "-|>", "connectionstyle": "arc3,rad=0.12", "shrinkB": 4}
+    style: dict[str, Any] = arrows if links.directed else {"arrowstyle": "-"}
+    for ends, weight, size, is_shaky in zip(points[pairs], weights, sizes, shaky, strict=True):
+        line = FancyArrowPatch(*ends, mutation_scale=12, zorder=2, **style)
+        line.set(color=BLUE if weight > 0 else ORANGE, alpha=0.3 + 0.7 * size)
+        line.set(lw=0.4 + (2 if links.directed else 3.6) * size, ls="--" if is_shaky else "-")
+        ax.add_artist(line)
     key = f"The {len(edges)} strongest of " * (len(edges) < len(links.edges))
     key += f"{len(links.edges)} links: thicker is stronger"
     key += ",\nand orange is negative" * bool((weights < 0).any())

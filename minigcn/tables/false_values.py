@@ -11,13 +11,14 @@ import numpy as np
 
 from minigcn.errors import InputError, some
 
+Codes = dict[int, list[float]]  # by column, the values that stand for a gap
 KEEP = "To keep every number, give as_is=True."
 _NINES = re.compile(r"-?99+(\.9+)?")
 
 
 def without_false_values(
     V: np.ndarray, names: Sequence[object], where: Callable[[int], str]
-) -> tuple[np.ndarray, dict[int, list[float]], list[str]]:
+) -> tuple[np.ndarray, Codes, list[str]]:
     """V with NaN for each false value, each column's codes for a gap, and notes on what was done.
 
     `where` says where a row is, as in "line 7".
@@ -47,13 +48,14 @@ def without_false_values(
     return V, codes, [*notes[:-1], f"{notes[-1]} {KEEP}"] if notes else []
 
 
-def total_rows(V: np.ndarray) -> np.ndarray:
-    """(rows,): True where a row is the sum of those above it, or below, up to the next such row."""
+def total_rows(V: np.ndarray, where: Callable[[int], str]) -> tuple[np.ndarray, str]:
+    """A mask of the rows that sum those above or below, up to the next such row, and a note."""
     V, found = np.nan_to_num(V[:, :: V.shape[1] // 20 + 1]), np.zeros(len(V), bool)
     for step in (1, 1, -1, -1):  # twice each way, since a grand total follows the subtotals
         rest = np.flatnonzero(~found)[::step]
         found[rest[_sums_of_rows_above(V[rest])]] = True
-    return found
+    rows = some([where(i) for i in np.flatnonzero(found).tolist()], 5)
+    return found, f"Totals of other rows are left out: {rows}." * bool(rows)
 
 
 def _sums_of_rows_above(V: np.ndarray) -> list[int]:
@@ -83,10 +85,10 @@ def total_column(V: np.ndarray) -> int | None:
     return int(sums[0]) if len(sums) == 1 else None
 
 
-def gap_codes(V: np.ndarray) -> dict[int, list[float]]:
+def gap_codes(V: np.ndarray) -> Codes:
     """For each column that has any, the values such as −200 that stand for a gap."""
     columns = [np.unique(column[~np.isnan(column)], return_counts=True) for column in V.T]
-    found: dict[int, list[float]] = {}
+    found: Codes = {}
     for _ in range(2):  # a code that one column proves needs less proof in the others
         proven = {code for codes in found.values() for code in codes}
         for j, (values, counts) in enumerate(columns):
@@ -142,6 +144,6 @@ def slips(column: np.ndarray) -> np.ndarray:
         last = len(s) - few - 1 + np.diff(s[-few - 1 :]).argmax()  # the widest step near the top
         step, span = s[last + 1] - s[last], s[last] - s[few]
         low, high, tail = np.quantile(s[: last + 1], [0.25, 0.75, 0.9])
-        if span < 6 * (high - low) and step > max(1.5 * span, 6 * (s[last] - tail)):
+        if span < 6 * (high - low) and step > max(1.5 * span, 5 * (s[last] - tail)):
             found |= x > s[last]
     return found

@@ -6,7 +6,8 @@ import os
 import re
 import warnings
 from collections import Counter, UserString
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ import numpy as np
 
 from minigcn.errors import InputError, some
 from minigcn.tables import false_values
+from minigcn.tables.false_values import Codes
 from minigcn.tables.opening import snake_case, write_csv
 from minigcn.tables.reader import GAPS, Table, TwoReadings, is_quantity, read_table, to_number
 
@@ -46,17 +48,19 @@ class Measurements:
     times: np.ndarray | None = None  # (rows,) of datetime64 or of numbers
     sites: np.ndarray | None = None  # (rows,) of labels, if several sites' tables are stacked
     notes: tuple[str, ...] = ()  # what was corrected or left out
+    site_column: str | None = None
+    codes: Codes = field(default_factory=dict)  # the numbers that stood for a gap in each column
     table: Table | None = None  # the same rows, with all their cells
-    columns: tuple[int, ...] = ()  # where in `table` each name's column is
+    places: tuple[int, ...] = ()  # where in `table` each name's column is
 
     def write_filled(self, path: Path, filled: np.ndarray) -> None:
         """Write the table again, with `filled` (rows, names) in its gaps. Other cells stay."""
         assert (table := self.table)
         cells = np.column_stack([table.text(i) for i in table.cells])
         commas = any(
-            re.fullmatch(r"-?\d+,(\d\d?|\d{4,})", x) for x in cells[:100, self.columns].flat
+            re.fullmatch(r"-?\d+,(\d\d?|\d{4,})", x) for x in cells[:100, self.places].flat
         )
-        for i, known, guesses in zip(self.columns, self.values.T, filled.T, strict=True):
+        for i, known, guesses in zip(self.places, self.values.T, filled.T, strict=True):
             span = np.ptp(guesses)  # a filled value is given to about a thousandth of this
             digits = 3 - int(np.floor(np.log10(span))) if span > 0 else 12
             for row in np.flatnonzero(np.isnan(known) & ~np.isnan(guesses)):
@@ -94,15 +98,16 @@ def measurements(
     """
     if decimal not in (None, ".", ","):
         raise InputError(f'the decimal mark must be "." or ",", got {decimal!r}')
+    if not (hasattr(data, "columns") or isinstance(data, str | os.PathLike)):
+        V = np.asarray(data, float)
+        V = V if missing is None else np.where(np.equal(V, missing), np.nan, V)
+        return of_array(V, list(range(V.shape[1])), as_is)
     table, names = _as_table(data, header, decimal)
-    is_array = not (hasattr(data, "columns") or isinstance(data, str | os.PathLike))
-    kinds = {i: "numbers" if is_array else _kind(table, i) for i in table.cells}
+    kinds = {i: _kind(table, i) for i in table.cells}
     if isinstance(sites, str):
         if sites not in (listed := list(map(str, names))):
             raise InputError(f"{table.name} has no column {sites!r}. It has {some(names)}")
         kinds[listed.index(sites)] = "site"
-    if not (as_is or is_array):
-        _refuse_graphs(table, kinds)
     columns = [i for i, kind in kinds.items() if kind == "numbers"]
     try:
         V = table.numbers(columns)
@@ -110,43 +115,55 @@ def measurements(
         raise InputError(f'{error}, or give decimal="." or decimal=","') from None
     if missing is not None:
         V[np.equal(V, missing)] = np.nan
-    if not as_is and (totals := false_values.total_rows(V)).any():
-        rows = some([table.where(i) for i in np.flatnonzero(totals).tolist()], 5)
-        table, V = table.rows(~totals, f"Totals of other rows are left out: {rows}."), V[~totals]
+    if not as_is:
+        _refuse_graphs(table, kinds, V)
+        totals, note = false_values.total_rows(V, table.where)
+        table, V = table.rows(~totals, note), V[~totals]
 
     times, keys = _times(table, kinds), _keys(table, kinds)
     site = None if sites is False else _site_column(table, kinds, keys, times, V)
     if site is not None:  # such a column as a station's altitude only describes the site
-        own = _grouped(V, keys[site]).nunique().max().to_numpy() != 1
-        kinds |= {i: "text" for i, varies in zip(columns, own, strict=True) if not varies}
-        V, columns = V[:, own], np.compress(own, columns).tolist()
+        varies = _grouped(V, keys[site]).nunique().max().to_numpy() != 1
+        V, columns = V[:, varies], np.compress(varies, columns).tolist()
     if len(columns) == 1 and keys and (wide := _wide(table, kinds, keys, times, V[:, 0])):
         found = measurements(wide[0], sites=False, as_is=as_is)
         return replace(found, notes=(*table.notes, wide[1], *found.notes))
 
     notes = list(table.notes)
-    for which, why in (
-        (["text", "key"], "hold text"),
-        (["time", "counter"], "time or number rows"),
-    ):
-        if left := [names[i] for i, kind in kinds.items() if kind in which and i != site]:
-            notes.append(f"Columns left out, because they {why}: {some(left)}.")
-    if not (as_is or is_array) and (j := false_values.total_column(V)) is not None:
-        notes.append(f"{names[columns.pop(j)]} is left out, as the total of the other columns.")
-        V = np.delete(V, j, axis=1)
-    if not columns or not len(V):
-        raise InputError(f"{table.name}: expected columns of numbers. {' '.join(notes)}".strip())
-    labels = None if site is None else table.text(site)
     if site is not None:
         count = keys[site].max() + 1
         notes.append(f"{names[site]} marks {count:,} sites. To pool them, give sites=False.")
     elif times is not None and times.dtype.kind != "M" and len(np.unique(times)) < 0.9 * len(V):
         times = None  # such a column as the hour of the day puts no rows in order
-    names = [names[i] for i in columns]
-    if not as_is:
-        V, _, more = false_values.without_false_values(V, names, table.where)
-        notes += more
-    return Measurements(V, names, times, labels, tuple(notes), table, tuple(columns))
+    used = [*columns, site, *(i for i in kinds if kinds[i] == "time" and times is not None)]
+    if left := [names[i] for i in kinds if i not in used]:
+        notes.append(f"Columns left out, as they only name or count the rows: {some(left)}.")
+    if not as_is and (j := false_values.total_column(V)) is not None:
+        notes.append(f"{names[columns.pop(j)]} is left out, as the total of the other columns.")
+        V = np.delete(V, j, axis=1)
+    if not columns or not len(V):
+        raise InputError(f"{table.name}: expected columns of numbers. {' '.join(notes)}".strip())
+
+    found = Measurements(V, [names[i] for i in columns], times, None, tuple(notes))
+    if site is not None:
+        found = replace(found, sites=table.text(site), site_column=str(names[site]))
+    found = replace(found, table=table, places=tuple(columns))
+    return found if as_is else _corrected(found, table.where)
+
+
+def of_array(V: np.ndarray, names: list[Any], as_is: bool) -> Measurements:
+    """The same for V (rows, names), in which every column is a measurement."""
+    found = Measurements(V, names)
+    if as_is:
+        return found
+    totals, note = false_values.total_rows(found.values, "row {}".format)
+    found = replace(found, values=found.values[~totals], notes=(note,) * bool(note))
+    return _corrected(found, lambda i: f"row {np.flatnonzero(~totals)[i]}")
+
+
+def _corrected(found: Measurements, where: Callable[[int], str]) -> Measurements:
+    V, codes, notes = false_values.without_false_values(found.values, found.names, where)
+    return replace(found, values=V, codes=codes, notes=(*found.notes, *notes))
 
 
 def _as_table(data: Any, header: bool | None, decimal: str | None) -> tuple[Table, list[Any]]:
@@ -174,9 +191,8 @@ def _as_table(data: Any, header: bool | None, decimal: str | None) -> tuple[Tabl
             )
         given: list[Any] = table.header or [""] * len(first)
     else:
-        frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame(np.asarray(data))
-        given = [int(x) if isinstance(x, int | np.integer) else str(x) for x in data.columns] \
-            if hasattr(data, "columns") else list(frame.columns)  # fmt: skip
+        frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame(data.to_numpy())
+        given = [int(x) if isinstance(x, int | np.integer) else str(x) for x in data.columns]
         columns = [frame.iloc[:, i] for i in range(frame.shape[1])]
         for level, name in enumerate(frame.index.names):  # times and sites may be in the index
             if (index := frame.index.get_level_values(level)).dtype.kind not in "iu" or name:
@@ -228,9 +244,9 @@ def _kind(table: Table, i: int) -> str:
     return "counter" if counts or (even and name.endswith("_id")) else "numbers"
 
 
-def _refuse_graphs(table: Table, kinds: dict[int, str]) -> None:
+def _refuse_graphs(table: Table, kinds: dict[int, str], V: np.ndarray) -> None:
     """An edge list or an adjacency matrix would pass for measurements, and give nonsense."""
-    cells, titles = table.cells, {snake_case(name) for name in table.header or ()}
+    titles = {snake_case(name) for name in table.header or ()}
     edges = len(kinds) <= 4 and any(ends <= titles for ends in _ENDS)
     if 2 <= len(kinds) <= 3 and (not table.header or kinds[0] == kinds[1] != "numbers"):
         one, other = set(table.text(0)), set(table.text(1))
@@ -238,8 +254,7 @@ def _refuse_graphs(table: Table, kinds: dict[int, str]) -> None:
         edges = edges or (named and len(one & other) > max(2, len(one | other) / 4))
     if edges:
         raise InputError(f"{table.name} looks like a list of edges. {FOR_GRAPHS}")
-    numeric = [i for i, kind in kinds.items() if kind == "numbers"]
-    if len(numeric) == len(cells) > 2 and np.array_equal(A := table.numbers(numeric), A.T):
+    if len(V) > 2 and np.array_equal(V, V.T):
         raise InputError(f"{table.name} looks like an adjacency matrix. {FOR_GRAPHS}")
 
 

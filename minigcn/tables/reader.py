@@ -203,7 +203,8 @@ def read_table(
     names = None if guess is False else [tidy(cell).removeprefix("# ") for cell in first]
     body = top[start + (names is not None) :]
     # A column with no name counts if it is mostly filled. One stray cell is a mistake in its row.
-    width = max(_width(first), _usual_width(top[start:]) if names is None or not known else 0)
+    usual = _usual_width(body)
+    width = max(_width(first), min(usual, len(first)) if names else usual)
     table = Table(
         path, _frame([], width), names and (names + [""] * width)[:width], guess is not None,
         line if names else 0, top[:start], [], separator, decimal,
@@ -240,14 +241,14 @@ def is_quantity(cell: str) -> bool:
 
 def _separator(lines: list[str], known: Known | None) -> str:
     """The mark that shows most known names, or else the first of these that is in most lines."""
-    if known:
-        shown = {
-            mark: max(known([cell.strip('"\n ') for cell in line.split(mark)]) for line in lines)
-            for mark in ",;\t"
-            if any(mark in line for line in lines)
-        }
-        if max(shown.values(), default=0) >= 2:
-            return max(shown, key=shown.__getitem__)
+    shown = [
+        (known([cell.strip('"\n ') for cell in line.split(mark)]), i, mark)
+        for i, line in enumerate(lines[:20])
+        for mark in "\t;,"
+        if known and mark in line
+    ]
+    if shown and max(shown)[0] >= 2:  # on a tie the later line wins, as the earlier is a title
+        return max(shown)[2]
     filled = [line.strip("\n ") for line in lines if line.strip() and not _COMMENT.match(line)]
     usual = (mark for mark in "\t;,| " if 2 * sum(mark in line for line in filled) >= len(filled))
     return next(usual, ",")
@@ -351,7 +352,6 @@ def _regular(table: Table, data: bytes, body: list[Row], first: int) -> Table | 
     if body[0][0] != first or any(len(cells) != width for _, cells in body):
         return None
     plain = [i for i in range(width) if all(_PLAIN.fullmatch(cells[i]) for _, cells in body)]
-    long = any(len(cells[i]) > 15 for _, cells in body for i in plain)
     start, end = sum(map(len, islice(io.BytesIO(data), first - 1))), len(data.rstrip(b"\n"))
     count = data.count(b"\n", start, end) + 1
 
@@ -359,7 +359,7 @@ def _regular(table: Table, data: bytes, body: list[Row], first: int) -> Table | 
         (file := io.BytesIO(data)).seek(start)
         cells = pd.read_csv(
             file, sep=table.separator, header=None, skipinitialspace=True, keep_default_na=False,
-            low_memory=False, float_precision="round_trip" if long else None, **options,
+            low_memory=False, **options,
         )  # fmt: skip
         return cells.set_axis(range(first, first + len(cells)))
 
@@ -390,8 +390,9 @@ def _irregular(table: Table, data: bytes, first: list[str], start: int) -> Table
         if not (filled := _width(cells)):
             empty += [line] * (len(cells) > 1)
             continue
-        if len(cells) < width or filled > width:
-            cause = "is the row cut short" if len(cells) < width else "is there a stray delimiter"
+        short = len(cells) < width and not SUMMARY.fullmatch(next(filter(str.strip, cells)))
+        if short or filled > width:
+            cause = "is the row cut short" if short else "is there a stray delimiter"
             found = f"expected {width} cells, found {len(cells)}"
             raise InputError(f"{table.name}, line {line}: {found}; {cause}?")
         rows.append((line, cells))
@@ -445,7 +446,8 @@ class _Written:
             one, other, *_ = units.values()
             raise self.error(other, f"but above it is {self.cells[one]!r}; use one unit")
         for unit, i in units.items():
-            if 2 * sum(unit in cell for cell in self.cells) < len(self.cells) - 2:
+            bare = [x for x in self.cells if count_numbers([x]) and to_number(x) != 0]
+            if len(bare) >= sum(unit[0] in cell for cell in self.cells):
                 raise self.error(i, "but most of its column has no unit; write a plain number")
 
     def row(self, i: int) -> int:

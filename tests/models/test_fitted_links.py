@@ -39,6 +39,39 @@ def test_a_link_has_the_mean_of_its_two_directions_and_points_the_stronger_way(b
     assert [e["weight"] for e in edges] == pytest.approx(largest, rel=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("seed", "constraint"), [(0, "none"), (1, "none"), (2, "none"), (0, "rows")]
+)
+def test_a_link_has_the_sign_of_its_effect(seed, constraint):
+    X = np.random.default_rng(0).normal(size=(200, 6, 1))
+    for sign in (1, -1):
+        model = minigcn.GCNRegressor(constraint=constraint, epochs=30, seed=seed)
+        edges = links_of(model.fit(X, sign * np.roll(X, 1, axis=1))).edges
+        ring = [e["weight"] for e in edges if (e["to"] - e["from"]) % 6 == 1]
+        assert len(ring) >= 5 and all(sign * weight > 0 for weight in ring)
+
+
+def test_a_link_that_rounds_to_nothing_is_not_reported():
+    learner = minigcn.GraphLearner("none", sparsity=0.3)
+    links = links_of(learner.fit(np.random.default_rng(0).normal(size=(500, 4))))
+    assert learner.operators_.any() and not links.edges and "rounds to nothing" in links.note
+
+
+def test_directed_links_are_saved_with_their_delay_and_replace_nothing(tmp_path):
+    edges = [{"from": a, "to": b, "weight": 0.5, "delay": 2} for a, b in ("ab", "ba")]
+    links = minigcn.models.links.Links(["a", "b"], edges, directed=True)
+    links.save(tmp_path)
+    assert dict(nx.read_graphml(tmp_path / "graph.graphml")["b"]) == {
+        "a": {"weight": 0.5, "delay": 2}
+    }
+    (tmp_path / "edges.csv").write_text("mine")
+    with pytest.raises(InputError, match="overwrite=True"):
+        links.save(tmp_path)
+    assert (tmp_path / "edges.csv").read_text() == "mine"
+    links.save(tmp_path, overwrite=True)
+    assert "b,a,0.5,2" in (tmp_path / "edges.csv").read_text()
+
+
 def test_rows_that_belong_to_no_node_give_the_nodes_that_are_gathered_together(blobs):
     model = GCNClassifier(epochs=10).fit(*blobs)
     links, together = (

@@ -1,10 +1,12 @@
 """`GraphLearner`: its algebra against plain formulas, and its graph against a planted one."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import minigcn
 from minigcn import DataWarning, GraphLearner, InputError, load_model, save_model
-from minigcn.models.connect import gaps, matrices
+from minigcn.models.connect import matrices
 
 LINKS = {(0, 1), (1, 2), (2, 3), (3, 4)}
 
@@ -57,7 +59,7 @@ def test_with_no_penalty_training_reaches_least_squares():
 
 def test_filling_gives_the_conditional_mean_of_a_normal_distribution():
     S, Z = np.cov(chain().T), with_gaps(chain(40, seed=2), 0.4)
-    for z, full in zip(Z, gaps.filled(matrices.ridge(S, 0), Z), strict=True):
+    for z, full in zip(Z, matrices.filled(matrices.ridge(S, 0), Z), strict=True):
         g, k = np.isnan(z), ~np.isnan(z)
         assert np.allclose(full[g], S[g][:, k] @ np.linalg.solve(S[k][:, k], z[k]), atol=1e-4)
 
@@ -77,7 +79,7 @@ def test_the_moments_see_through_gaps_that_are_not_at_random():
     X = chain(4000)
     Z = X.copy()
     Z[X[:, 0] > 0.3, 1] = np.nan  # the sensor fails whenever its neighbour reads high
-    mean, S = gaps.moments(Z)
+    mean, S = matrices.moments(Z)
     assert np.nanmean(Z[:, 1]) < -0.4 and np.allclose(mean, X.mean(axis=0), atol=0.04)
     assert np.allclose(S, np.cov(X.T), atol=0.05)
     assert abs(np.mean(GraphLearner("none", sparsity=0).fit(Z).fill(Z) - X, axis=0)[1]) < 0.04
@@ -126,14 +128,14 @@ def test_constant_empty_and_duplicate_nodes_are_named_and_hide_nothing(tmp_path)
 def test_one_wild_row_does_not_make_duplicates(recwarn):
     X = chain()
     X[5] = -99999
-    GraphLearner("rows").fit(X)
+    GraphLearner("rows", as_is=True).fit(X)
     assert not recwarn
 
 
 @pytest.mark.parametrize(
     ("settings", "X", "message"),
     [
-        ({}, np.ones((10, 601)), "limit of 600"),
+        ({}, np.ones((10, 1001)), "limit of 1,000"),
         ({}, chain(4), "at least 5 samples"),
         ({}, np.ones((10, 3)), "two nodes or more"),
         ({}, np.full((10, 3), np.inf), "infinity"),
@@ -153,3 +155,53 @@ def test_other_nodes_than_in_training_are_refused(learner):
         learner.fill(np.ones((3, 5)))
     with pytest.raises(InputError, match="not trained"):
         GraphLearner().predict(chain(5))
+
+
+@pytest.mark.parametrize("sparsity", [0, 0.01, 0.3])
+def test_the_fast_solver_finds_what_training_does(sparsity):
+    S = np.corrcoef(chain().T)
+    A = matrices.learned(S, "none", sparsity)
+    assert np.allclose(matrices.lasso(S, sparsity), A, atol=0.01)
+
+
+def test_a_code_for_gaps_is_left_out_and_remembered(tmp_path):
+    X = with_gaps(chain())
+    with pytest.warns(DataWarning, match="-200 is read as a gap"):
+        coded = GraphLearner("rows").fit(np.nan_to_num(X, nan=-200))
+    save_model(coded, tmp_path / "m.npz")
+    row, clean = np.nan_to_num(X[:3], nan=-200), GraphLearner("rows").fit(X)
+    assert np.isnan(X[:3]).any() and np.array_equal(coded.operators_, clean.operators_)
+    assert np.array_equal(load_model(tmp_path / "m.npz").fill(row), clean.fill(X[:3]))
+    given = GraphLearner("rows", missing=0.5).fit(np.nan_to_num(X, nan=0.5))
+    assert np.array_equal(given.fill(np.nan_to_num(X, nan=0.5)), clean.fill(X))
+
+
+def test_columns_are_matched_by_name():
+    table = pd.DataFrame(with_gaps(chain()), columns=list("abcdef"))
+    learner = GraphLearner("rows").fit(table)
+    assert np.array_equal(learner.fill(table.iloc[:, ::-1]), learner.fill(table)[:, ::-1])
+    assert learner.score(table.assign(day="x").iloc[:, ::-1]) == learner.score(table)
+    with pytest.raises(InputError, match="lacks c"):
+        learner.predict(table.rename(columns={"c": "C2"}))
+    with pytest.raises(InputError, match="minigcn.connect takes"):
+        GraphLearner().fit(table.assign(site="north"))
+
+
+def test_a_registered_constraint_keeps_its_promise_or_is_refused():
+    class Softmax:
+        params, guarantees = {}, ("stochastic",)
+
+        def forward(self, A_hat):
+            A = np.exp(A_hat) / np.exp(A_hat).sum(axis=1, keepdims=True)
+            return A, A
+
+        def backward(self, dA, A):
+            return A * (dA - (dA * A).sum(axis=1, keepdims=True)), {}
+
+    minigcn.register_constraint("own_softmax", Softmax)
+    with pytest.raises(InputError, match="takes_logs"):
+        GraphLearner("own_softmax")
+    Softmax.takes_logs = True
+    (A,) = GraphLearner("own_softmax").fit(chain()).operators_
+    assert np.allclose(A, GraphLearner("stc").fit(chain()).operators_[0], atol=1e-6)
+    assert np.allclose(A.sum(axis=0), 1) and not np.diag(A).any()

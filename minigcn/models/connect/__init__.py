@@ -1,7 +1,6 @@
 """Learning a graph with no labels, by predicting each node from the others.
 
-`matrices` trains A, `gaps` deals with unknown cells, `units` scales the nodes, and `learner` puts
-the three together as an estimator.
+`matrices` holds the algebra, `learner` makes it an estimator, and `study` judges its links.
 """
 
 from minigcn.models.connect.learner import GraphLearner
