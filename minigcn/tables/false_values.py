@@ -144,6 +144,8 @@ def slips(column: np.ndarray) -> np.ndarray:
         last = len(s) - few - 1 + np.diff(s[-few - 1 :]).argmax()  # the widest step near the top
         step, span = s[last + 1] - s[last], s[last] - s[few]
         low, high, tail = np.quantile(s[: last + 1], [0.25, 0.75, 0.9])
-        if span < 6 * (high - low) and step > max(1.5 * span, 5 * (s[last] - tail)):
+        no_long_tail = span < 1.25 * np.log(len(s)) * (high - low)
+        far = max(1.5, 120 / len(s)) * span  # a few rows say little of how far a tail may reach
+        if no_long_tail and step > max(far, 5 * (s[last] - tail)):
             found |= x > s[last]
     return found
