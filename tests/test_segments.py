@@ -60,7 +60,7 @@ def test_the_score_counts_the_frames_that_the_spans_get_right(model):
 def test_a_model_of_whole_clips_finds_them_in_a_recording():
     model, data = ActionModel(epochs=40).fit(acts(ACTIONS * 6)), recordings(1, seed=1)
     assert plain(model.segment(data)) == NINE
-    with pytest.warns(minigcn.DataWarning, match="use minigcn segment"):
+    with pytest.warns(minigcn.DataWarning, match="use segment"):
         model.predict(data)
 
 
@@ -150,12 +150,13 @@ def test_a_window_of_one_classifies_single_poses(rng):
     labels = rng.choice(["down", "up"], 60)
     poses = [act("raise", rng)[-1 if label == "up" else 0] for label in labels]
     data = minigcn.from_arrays([poses], [labels], joints=JOINTS)
-    assert ActionModel(window=1, epochs=20).fit(data).score(data) == 1
+    with pytest.warns(minigcn.DataWarning, match="all training clips"):
+        assert ActionModel(window=1, epochs=20).fit(data).score(data) == 1
 
 
 def test_a_label_on_every_row_needs_a_window_and_no_gaps():
     data = recordings(1)
-    with pytest.raises(InputError, match="--window"):
+    with pytest.raises(InputError, match="window=N"):
         ActionModel().fit(data)
     gap = replace(data.clips[0], row_labels=("", *data.clips[0].row_labels[1:]))
     with pytest.raises(InputError, match="a label on every row"):

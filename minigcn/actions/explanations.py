@@ -14,7 +14,7 @@ import numpy as np
 
 from minigcn.actions.model import ActionModel
 from minigcn.arrays import Array, batch_last, beside, on_device_of, to_numpy
-from minigcn.errors import DataWarning, InputError
+from minigcn.errors import InputError, note
 from minigcn.layer import Arrays, Layer
 from minigcn.models.gcn import GCNClassifier
 from minigcn.models.inputs import as_labels, slices
@@ -22,6 +22,7 @@ from minigcn.models.links import FAINT, Links, graph_agreement, links_of, mean_c
 from minigcn.models.networks import convolutions, rows_are_tied
 from minigcn.parts import converted
 from minigcn.progress import counted
+from minigcn.skeletons.corrections import with_known_labels
 from minigcn.skeletons.views import view_orders
 from minigcn.skeletons.windows import cut
 
@@ -87,14 +88,6 @@ def explain(
         Train the model again on `data` from this many other seeds, to see what repeats. So give
         the data that it was trained on. A `DataWarning` says if its graph does not repeat.
     progress : bool, default False
-
-    Examples
-    --------
-    >>> X = np.random.default_rng(0).normal(size=(200, 4))
-    >>> model = GCNClassifier(recipe="readable").fit(X, X[:, 2] > 0)
-    >>> falls = explain(model, X, X[:, 2] > 0).joints[True]
-    >>> max(falls, key=falls.get)
-    2
     """
     if not isinstance(refits, int | np.integer) or refits < 0:
         raise InputError(f"refits must be a whole number of at least 0, got {refits!r}")
@@ -114,11 +107,9 @@ def explain(
     if pairs := _pairs(found):
         repeats["links"] = float(np.mean([len(pairs & _pairs(x)) for x in again]) / len(pairs))
     if (r := repeats["graph"]) is not None and r < WELL_REPEATED:
-        warnings.warn(
+        note(
             f"Much of this graph is an accident of its seed: its weights correlate at only {r:.2f} "
-            "with those from other seeds. Read only the links that have a high stability.",
-            DataWarning,
-            stacklevel=2,
+            "with those from other seeds. Read only the links that have a high stability."
         )
     return replace(found, repeats=repeats)
 
@@ -152,8 +143,11 @@ def _pairs(found: Explanation) -> set[tuple[Any, frozenset]]:
 def _explain(model: ActionModel | GCNClassifier, data: Any, y: Any) -> Explanation:
     names: tuple[Any, ...]
     if isinstance(model, ActionModel):
-        data = cut(data, model.recipe.window) if model.recipe.window else data
-        classifier, X, names = model.classifier, model.features(data), model.layout.joints
+        model._require_fitted()
+        window = model.recipe.window
+        data = model._conformed(with_known_labels(data, model.classes), window)
+        data = cut(data, window, model.profile.rate) if window else data
+        classifier, X, names = model.classifier, model.describe(data), model.layout.joints
         orders = view_orders(model.layout, classifier.recipe_.views)
         y = [clip.label for clip in data.clips]
         if None in y:
@@ -195,8 +189,8 @@ def _measure(
                 found.append((names[i], names[j], float(fall)))
             links[label] = sorted(found, key=lambda link: -link[2])[:LINKS]
     arbitrary = not tied and convolutions(classifier.network_)
-    note = ARBITRARY_ROWS if arbitrary else "" if any(links.values()) else NO_GRAPH
-    return Explanation(joints, links, note)
+    why = ARBITRARY_ROWS if arbitrary else "" if any(links.values()) else NO_GRAPH
+    return Explanation(joints, links, why)
 
 
 def _some(indices: np.ndarray, most: int) -> np.ndarray:

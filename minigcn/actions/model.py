@@ -1,12 +1,9 @@
-"""`ActionModel`: from clips to labels. It makes features, and hands them to a `GCNClassifier`.
-
-What an `ActionModel` adds to its classifier's file: the joints, and what its clips were like.
-"""
+"""`ActionModel`: from clips to labels. It makes features, and hands them to a `GCNClassifier`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,13 +11,14 @@ import numpy as np
 from minigcn.actions.novelty import Familiar, flatten, learn_familiar
 from minigcn.actions.segments import Span, Timeline, timeline_of, window_for
 from minigcn.arrays import to_numpy
-from minigcn.errors import InputError
+from minigcn.errors import InputError, note
 from minigcn.models.estimator import About, Stored, checked, whole_or_nothing
 from minigcn.models.gcn import GCNClassifier
 from minigcn.models.recipes import FromRecipe, Recipe, settings_of, usual_recipe
 from minigcn.settings import choice, part
-from minigcn.skeletons import checks
-from minigcn.skeletons.clips import Clip, Dataset
+from minigcn.skeletons import corrections
+from minigcn.skeletons.clips import Clip, Dataset, named, require_labels, respelled
+from minigcn.skeletons.copies import digests, left_out
 from minigcn.skeletons.descriptors import (
     Frames,
     affordable_copies,
@@ -29,26 +27,24 @@ from minigcn.skeletons.descriptors import (
     template_for,
 )
 from minigcn.skeletons.layouts import Layout
-from minigcn.skeletons.missing import with_origins
 from minigcn.skeletons.profile import Profile, profile_of
 from minigcn.skeletons.readers import match_joints
-from minigcn.skeletons.tracking import untangle
-from minigcn.skeletons.windows import cut, for_windows
+from minigcn.skeletons.windows import apart, for_windows
 from minigcn.softmax import softmax
-from minigcn.tables.limits import LIMITS
 
-RECIPE = part(
-    None, 'The settings to start from: by default "default" or "window".', "str or Recipe"
-)
+RECIPE = part(None, 'The settings to start from: "default", or "window".', "str or Recipe")
+UNLIKE = "unlike any training clip"
+STRANGE = 2.5  # from a novelty of 1 a clip has a doubt, and from this one it gets a note as well
 
 
 class ActionModel(FromRecipe, shares=settings_of("default") | {"recipe": RECIPE}):
     """Recognises actions in a `Dataset` of clips.
 
-    The handcrafted operators use the layout's bones, unless an `adjacency` is given.
+    Every method matches the clips' joints to the model's by name, and reads them as the training
+    clips were read. Other units, padding and the like are corrected, with a `DataWarning`.
     With `window=N` it learns from recordings with a label on every row, and `score` counts frames.
     If N is over 1 and no recipe is named, the defaults are those of the recipe "window".
-    Doubts about the data are given as a `DataWarning`.
+    The handcrafted operators use the layout's bones, unless an `adjacency` is given.
 
     Parameters
     ----------
@@ -60,6 +56,8 @@ class ActionModel(FromRecipe, shares=settings_of("default") | {"recipe": RECIPE}
         The labels, sorted.
     layout : Layout
         The joints and bones that it was trained on.
+    conventions_ : dict
+        How its training clips were read, such as `{"up": "z"}`.
     classifier : GCNClassifier
 
     Examples
@@ -71,25 +69,20 @@ class ActionModel(FromRecipe, shares=settings_of("default") | {"recipe": RECIPE}
 
     layout: Layout
     dimensions: int
+    conventions_: dict[str, Any]
     template: np.ndarray | None  # the pose that `procrustes` turns every clip onto
-    profile: Profile | None = None
-    familiar: Familiar | None = None  # None if it was saved without examples, or by version 1
+    profile: Profile
+    familiar: Familiar | None  # None after too few clips, or if it was saved without examples
+    digests_: np.ndarray  # one for each training clip
 
     scaling: str = choice(
         "shared", "auto", "features", "each", doc="As in GCNClassifier. All joints share one unit."
     )
 
-    def _first_recipe(self) -> Any:
-        return self._given().get("recipe") or usual_recipe(self._given())
-
-    def _new_classifier(self, recipe: Recipe) -> GCNClassifier:
-        names = "seed", "patience", "scaling", "device", "progress"
-        return GCNClassifier(recipe=recipe, **{x: getattr(self.settings_, x) for x in names})
-
     @property
     def classes(self) -> list[str]:
         """The labels that it was trained on, sorted."""
-        return self.classifier.classes_.tolist()
+        return self.classes_.tolist()
 
     @property
     def recipe(self) -> Recipe:
@@ -102,359 +95,223 @@ class ActionModel(FromRecipe, shares=settings_of("default") | {"recipe": RECIPE}
 
     @whole_or_nothing
     def fit(self, data: Dataset) -> ActionModel:
-        """Train on every clip. A clip goes one way: it is mended, checked, described and learned.
+        """Train on `data`, with a label on every clip or, given a window, on every row."""
+        settings, self.digests_ = self.settings_, np.unique(digests(data))
 
-        Parameters
-        ----------
-        data : Dataset
-            With a label on every clip or, if the model has a window, on every row.
+        # 1. Make the clips right, and note what they are like. With a window, cut them up.
+        data, recipe, self.profile = corrections.examine(data, self._next_recipe())
+        self.recipe_, self.layout = recipe, data.layout
+        self.dimensions, self.conventions_ = data.clips[0].frames.shape[-1], dict(data.conventions)
+        vars(settings).update({name: getattr(recipe, name) for name in corrections.SUITED})
 
-        Examples
-        --------
-        >>> ActionModel(epochs=5).fit(minigcn.make_interactions(pairs=1)).classes[:2]
-        ['approaching', 'departing']
-        """
-        settings, window = self.settings_, self.settings_.window
-
-        # 1. Mend what the tracker got wrong. With a window, the windows are the clips to learn.
-        recordings = _mended(data, window)
-        data = cut(recordings, window) if window else recordings
-
-        # 2. Check the recordings, and note what they are like, for checking new ones later.
-        recipe, profile = checks.examine(recordings, self._next_recipe())
-
-        # 3. Make features, of shape (1 + jittered copies, clips, views, nodes, …).
+        # 2. Make features, of shape (1 + jittered copies, clips, views, nodes, …).
         copies = min(affordable_copies(data, recipe), recipe.epochs - 1)
-        template, rng = template_for(data, recipe), np.random.default_rng([settings.seed, 1])
-        features = describe(data, recipe, copies, rng, template, profile.usual_length)
-        labels = [str(clip.label) for clip in data.clips]
-        familiar = learn_familiar(features[0], labels, [c.group or c.name for c in data.clips])
+        self.template, rng = template_for(data, recipe), np.random.default_rng([settings.seed, 1])
+        features = describe(data, recipe, copies, rng, self.template, self.profile.usual_length)
+        labels = np.array([str(clip.label) for clip in data.clips])
+        people = np.array([clip.group or clip.name for clip in data.clips])
+        kept = apart(data, recipe.window)
+        self.familiar = learn_familiar(features[0, kept], labels[kept], people[kept])
 
-        # 4. Fit the classifier, for which each view of a clip is a sample.
+        # 3. Fit the classifier, for which each view of a clip is a sample.
         X, *variants = features.reshape(1 + copies, -1, *features.shape[3:])
         bones = data.layout.adjacency() if data.layout.bones else None
-        self.classifier = self._new_classifier(recipe)
-        self.classifier.adjacency = bones if settings.adjacency is None else settings.adjacency
-        self.classifier.fit(X, np.repeat(labels, features.shape[2]), variants)
-
-        self.recipe_, settings.views = recipe, recipe.views  # step 2 may have changed the views
-        self.network_, self.history_ = self.classifier.network_, self.classifier.history_
-        self.classes_ = self.classifier.classes_
-        self.layout, self.dimensions = data.layout, data.clips[0].frames.shape[-1]
-        self.template, self.profile, self.familiar = template, profile, familiar
+        self.classifier = classifier = self._new_classifier()
+        classifier.adjacency = bones if settings.adjacency is None else settings.adjacency
+        classifier.fit(X, labels.repeat(features.shape[2]), variants)
+        self.network_, self.history_ = classifier.network_, classifier.history_
+        self.classes_ = classifier.classes_
         return self
 
-    def features(self, data: Dataset) -> np.ndarray:
-        """What the classifier is given for each clip.
-
-        Parameters
-        ----------
-        data : Dataset
-            Its joints are matched with the model's by name, here and in every other method.
-
-        Returns
-        -------
-        ndarray of shape (clips, views, nodes, features)
-            For the deep network, it has one more axis, of frames.
-
-        Examples
-        --------
-        >>> data = minigcn.make_interactions(pairs=1)
-        >>> ActionModel(epochs=5).fit(data).features(data).shape
-        (16, 2, 30, 21)
-        """
-        data = self._matched(data)
-        doubts, X = list(self.doubts(data, whole=True)), self.describe(data)
-        if self.familiar and not doubts:  # the other doubts would already explain a strange clip
-            doubts += checks.on_novelty(data, self.familiar.novelty(X))
-        checks.warn(doubts)
-        return X
+    def predict(self, data: Dataset) -> list[str]:
+        """The most probable label of each clip."""
+        best = self.predict_proba(data).argmax(axis=1)
+        return self.classes_[best].tolist()
 
     def predict_proba(self, data: Dataset) -> np.ndarray:
-        """The probability of each class for each clip.
-
-        Parameters
-        ----------
-        data : Dataset
-            It needs no labels.
-
-        Returns
-        -------
-        ndarray of shape (clips, classes)
-            In the order of `classes`.
-
-        Examples
-        --------
-        >>> data = minigcn.make_interactions(pairs=1)
-        >>> ActionModel(epochs=5).fit(data).predict_proba(data).shape
-        (16, 8)
-        """
+        """(clips, classes): each clip's probabilities, in the order of `classes`."""
         return self.classify(self.features(data))
 
-    def predict(self, data: Dataset) -> list[str]:
-        """The most probable label of each clip.
+    def features(self, data: Dataset) -> np.ndarray:
+        """(clips, views, nodes, features): what the classifier is given.
 
-        Parameters
-        ----------
-        data : Dataset
-            It needs no labels.
-
-        Examples
-        --------
-        >>> data = minigcn.make_interactions(pairs=1)
-        >>> ActionModel(epochs=20).fit(data).predict(data)[:2]
-        ['approaching', 'approaching']
+        For the deep network it has one more axis, of frames. A note names any clip of which the
+        model has a strong doubt.
         """
-        best, classes = self.predict_proba(data).argmax(axis=1), self.classes
-        return [classes[i] for i in best]
+        data = self._conformed(data)
+        X = self.describe(data)
+        for doubt, which in self._doubts(data, X, STRANGE).items():
+            if which.any():
+                note(f"Do not trust the labels of {named(data, which)}: they are {doubt}.")
+        return X
+
+    def doubts(self, data: Dataset) -> list[str]:
+        """For each clip, why its label may be wrong however sure the model is, or ""."""
+        data = self._conformed(data)
+        found = self._doubts(data, self.describe(data), 1)
+        return ["; ".join(compress(found, own)) for own in zip(*found.values(), strict=True)]
 
     def novelty(self, data: Dataset) -> np.ndarray:
-        """How far each clip is from the nearest training clip. Over 1 is unusually far.
-
-        Parameters
-        ----------
-        data : Dataset
-
-        Returns
-        -------
-        ndarray of shape (clips,)
-
-        Examples
-        --------
-        >>> data = minigcn.make_interactions(pairs=1)
-        >>> ActionModel(epochs=5).fit(data).novelty(data)[:3].round(2)
-        array([0., 0., 0.])
-        """
-        X = self.describe(self._matched(data))
+        """(clips,): how far each clip is from the training clips. Over 1 is unusually far."""
+        X = self.describe(self._conformed(data))
         if self.familiar is None:
-            raise InputError("this model's file keeps no training examples, which novelty needs")
+            raise InputError(
+                "novelty needs averages of training examples, and this model keeps none: it was "
+                "saved without them, or trained on fewer than five different clips"
+            )
         return self.familiar.novelty(X)
 
     def segment(self, data: Dataset, window: int | None = None) -> list[Span]:
-        """Turn long recordings into labelled spans.
+        """Turn long recordings into spans, each with a `clip`, a `start`, an `end` and a `label`.
 
-        Parameters
-        ----------
-        data : Dataset
-        window : int, optional
-            The frames to see at once. The default is what the model was trained on.
-
-        Returns
-        -------
-        list of Span
-            Each has the recording's name as `clip`, and a `start`, an `end` and a `label`.
-
-        Examples
-        --------
-        >>> labels = ["down"] * 20 + ["up"] * 20
-        >>> poses = [[[0, 1.7], [0.3, 1.8 if label == "up" else 1]] for label in labels]
-        >>> data = minigcn.from_arrays([poses], [labels])
-        >>> ActionModel(window=3, epochs=20).fit(data).segment(data)[1]
-        Span(clip='clips[0]', start=20, end=40, label='up')
+        `window` is the number of frames to see at once. By default it is as in training.
         """
         return [span for timeline in self.timelines(data, window) for span in timeline.spans]
 
     def timelines(self, data: Dataset, window: int | None = None) -> list[Timeline]:
-        """`segment`, with a label and the probabilities for every frame too.
-
-        Parameters
-        ----------
-        data, window
-            As in `segment`.
-
-        Returns
-        -------
-        list of Timeline
-            One for each recording, with its `spans`, `labels` and `probabilities`.
-
-        Examples
-        --------
-        >>> data = minigcn.make_interactions(pairs=1)
-        >>> first = ActionModel(epochs=5).fit(data).timelines(data)[0]
-        >>> first.probabilities.shape == (len(data.clips[0].frames), 8)
-        True
-        """
+        """`segment`, as a `Timeline` for each recording, with every frame's probabilities too."""
         window = window_for(self, window)
-        data = self._matched(data, window)
-        checks.warn(self.doubts(data))
+        data = self._conformed(data, window)
+        if (tilted := corrections.is_tilted(data, self.recipe, self.profile)).any():
+            note(f"Do not trust the spans of {named(data, tilted)}: they are {corrections.TILTED}.")
         return [timeline_of(self, clip, window) for clip in data.clips]
+
+    def score(self, data: Dataset) -> float:
+        """The fraction of clips labelled correctly, or of frames if the model has a window.
+
+        Clips that it was trained on are left out. If there are no others, this is its accuracy on
+        its training clips, and a note says so.
+        """
+        if self._trained_on(data).all():
+            note("These are all training clips, so the score says nothing about new ones.")
+        else:
+            data = self.unseen(data)
+        truth, p = self.outcomes(data)
+        return float(np.mean(self.classes_[p.argmax(axis=1)] == truth))
+
+    def unseen(self, data: Dataset) -> Dataset:
+        """The clips that the model was not trained on, with their labels spelled as its own."""
+        return left_out(respelled(data, self.classes), self._trained_on(data))
 
     def outcomes(self, data: Dataset) -> tuple[list[str], np.ndarray]:
         """The true labels, and the probabilities (samples, classes), from which scores are made.
 
         A sample is a clip. With a window it is a frame, whose row has a 1 for its span's label.
-
-        Parameters
-        ----------
-        data : Dataset
-            With labels.
         """
         self._require_fitted()
-        checks.require_labels_for(
-            for_windows(data, self.recipe.window), self.recipe.window, "scoring"
-        )
-        checks.warn(checks.on_labels(data, self.classes))
-        if not self.recipe.window:
+        window = self.recipe.window
+        require_labels(for_windows(data, window), "scoring", window)
+        data = corrections.with_known_labels(data, self.classes)
+        if not window:
             return [str(clip.label) for clip in data.clips], self.predict_proba(data)
         timelines = self.timelines(data)
         said = np.array([label for one in timelines for label in one.labels])
         truth = [label for one in timelines for label in one.clip.frame_labels]
-        return truth, (said[:, None] == self.classifier.classes_).astype(float)
-
-    def score(self, data: Dataset) -> float:
-        """The fraction of clips labelled correctly, or of frames if the model has a window.
-
-        Parameters
-        ----------
-        data : Dataset
-            With labels.
-
-        Examples
-        --------
-        >>> train, test = minigcn.split(minigcn.make_interactions(pairs=5), fold=5)
-        >>> ActionModel(epochs=10).fit(train).score(test) > 0.7
-        True
-        """
-        truth, p = self.outcomes(data)
-        return float(np.mean(self.classifier.classes_[p.argmax(axis=1)] == truth))
-
-    def doubts(self, data: Dataset, whole: bool = False) -> Iterator[str]:
-        """The text of each warning that these clips would get.
-
-        Parameters
-        ----------
-        data : Dataset
-            Already on the model's joints.
-        whole : bool, default False
-            Whether each clip is to get one label, in which case a very long one is doubted too.
-        """
-        return checks.on_prediction(data, self.recipe, self.profile, whole)
+        return truth, (said[:, None] == self.classes_).astype(float)
 
     def describe(self, data: Dataset) -> np.ndarray:
-        """`features`, for clips that are on the model's joints and need no checking."""
+        """`features`, for clips that are on the model's joints and need no correction."""
         return self.describe_frames([clip.frames for clip in data.clips])
 
-    def describe_frames(self, clips: Frames) -> np.ndarray:
-        """`describe`, for a list of arrays (frames, joints, d), or one array of equal windows."""
-        usual = self.profile.usual_length if self.profile else None
+    def describe_frames(self, clips: Frames, pace: float = 1) -> np.ndarray:
+        """`describe`, for arrays (frames, joints, d) at `pace` times the training frame rate."""
+        usual = round(self.profile.usual_length * pace)
         return describe_frames(clips, self.layout, self.recipe, self.template, usual)[0]
 
     def classify(self, X: np.ndarray) -> np.ndarray:
-        """From features to probabilities (clips, classes).
-
-        The views of a clip vote with their mean log-probability.
-
-        Parameters
-        ----------
-        X : ndarray of shape (clips, views, nodes, …)
-            As `features` gives it.
-        """
+        """From `features` to probabilities. A clip's views vote with their mean log-probability."""
         log_p = self.classifier.predict_log_proba(X.reshape(-1, *X.shape[2:]))
         return softmax(log_p.reshape(*X.shape[:2], -1).mean(axis=1, dtype=float), axis=1)[0]
 
-    def _pack(self) -> tuple[About, dict[str, np.ndarray]]:
-        return pack(self)
+    def _first_recipe(self) -> Any:
+        return self._given().get("recipe") or usual_recipe(self._given())
 
-    def _unpack(self, about: About, arrays: Stored) -> None:
-        unpack(self, about, arrays)
+    def _new_classifier(self) -> GCNClassifier:
+        names = "seed", "patience", "scaling", "device", "progress"
+        return GCNClassifier(recipe=self.recipe_, **{x: getattr(self.settings_, x) for x in names})
 
-    def _example(self) -> np.ndarray | None:
-        return self.classifier._example()
-
-    def _matched(self, data: Dataset, window: int = 0) -> Dataset:
+    def _matched(self, data: Dataset) -> Dataset:
         self._require_fitted()
         if not data.clips:
             raise InputError(f"{data.name} has no clips")
-        data = match_joints(data, self.layout)
-        if (d := data.clips[0].frames.shape[-1]) != self.dimensions:
-            hint = ". If the third value is a confidence, give --third confidence" * (d == 3)
-            raise InputError(
-                f"{data.name} is {d}D, but the model was trained on {self.dimensions}D{hint}"
+        return match_joints(data, self.layout)
+
+    def _conformed(self, data: Dataset, window: int = 0) -> Dataset:
+        data = corrections.as_remembered(self._matched(data), self.conventions_, self.dimensions)
+        up = self.conventions_.get("up")
+        return corrections.conformed(data, self.recipe, self.profile, window, up)
+
+    def _doubts(self, data: Dataset, X: np.ndarray, novelty: float) -> dict[str, np.ndarray]:
+        """For each doubt, which of the clips (clips,) it is about."""
+        found = corrections.doubts_about(data, self.recipe, self.profile)
+        if self.familiar:  # another doubt would already explain a strange clip
+            found[UNLIKE] = (self.familiar.novelty(X) > novelty) & ~np.any(
+                [*found.values()], axis=0
             )
-        if self.profile and any(self.profile.origins):
-            data = with_origins(data, np.array(self.profile.origins))
-        return _mended(data, window)
+        return found
 
+    def _trained_on(self, data: Dataset) -> np.ndarray:
+        known = np.isin(digests(self._matched(data)), self.digests_)
+        if self.familiar and not self.familiar.averaged:  # an older file has the clips themselves
+            known |= self.novelty(data) < 0.001
+        return known
 
-def _mended(data: Dataset, window: int) -> Dataset:
-    """With each person in their place and, for a window, without the long absences."""
-    data = for_windows(data, window) if window else data
-    if window == 1:  # the rows are separate poses, so nobody can be followed from one to the next
-        return data
-    clips = (replace(clip, frames=untangle(clip.frames, data.layout)) for clip in data.clips)
-    return replace(data, clips=tuple(clips))
+    # What the model adds to its classifier's file. docs/arrays.md lists the keys.
 
+    def _pack(self) -> tuple[About, dict[str, np.ndarray]]:
+        about, arrays = self.classifier._pack()
+        about |= {
+            "joints": self.layout.joints,
+            "bones": [[int(i), int(j)] for i, j in self.layout.bones],
+            "dimensions": self.dimensions,
+            "conventions": self.conventions_,
+            "profile": self.profile.as_json(),
+            "adjacency_given": self.settings_.adjacency is not None,
+        }
+        arrays["digests"] = self.digests_
+        if self.template is not None:
+            arrays["template"] = self.template
+        if familiar := self.familiar and self.familiar.shareable():
+            about |= {"novelty_unit": familiar.unit, "averaged": True}
+            arrays["familiar"] = familiar.means
+        return about, arrays
 
-def pack(model: Any) -> tuple[About, dict[str, np.ndarray]]:
-    """What JSON can hold, and the arrays."""
-    about, arrays = model.classifier._pack()
-    bones = [[int(i), int(j)] for i, j in model.layout.bones]
-    about |= {"joints": model.layout.joints, "bones": bones, "dimensions": model.dimensions}
-    about["adjacency_given"] = model.settings_.adjacency is not None
-    if model.template is not None:
-        arrays["template"] = model.template
-    if model.profile:
-        about["profile"] = vars(model.profile)
-    if model.familiar:
-        about["novelty_unit"], arrays["familiar"] = model.familiar.unit, model.familiar.examples
-    return about, arrays
+    def _unpack(self, about: About, arrays: Stored) -> None:
+        self.layout = Layout(tuple(about["joints"]), tuple((i, j) for i, j in about["bones"]))
+        n, self.dimensions = len(self.layout.joints), about["dimensions"]
+        if len(arrays["mean"]) != n or self.dimensions not in (2, 3):
+            raise ValueError("its feature statistics do not fit its joints")
+        if self.layout.bones and "adjacency" not in arrays:  # before format 3, only bones were kept
+            arrays = {**arrays, "adjacency": self.layout.adjacency()}
+        self.recipe_ = self._next_recipe()
+        self.classifier = classifier = self._new_classifier()
+        classifier.settings_, classifier.classes_ = classifier._settings(), self.classes_
+        classifier.history_ = self.history_
+        classifier._unpack(about, arrays)
+        self.network_, mean = classifier.network_, to_numpy(classifier.mean_)
+        self.adjacency = classifier.adjacency_ if about["adjacency_given"] else None
+        self.settings_.adjacency, self.template, self.familiar = self.adjacency, None, None
 
+        self.conventions_ = dict(about.get("conventions", {}))
+        self.digests_ = np.array(arrays.get("digests", ()), np.int64)
+        if self.recipe_.normalisation == "procrustes":
+            self.template = checked(arrays, "template", (n, self.dimensions))
+        saved = about.get("profile")
+        self.profile = Profile.from_json(saved, n) if saved else self._rough_profile(mean)
+        made_up = np.random.default_rng(0).normal(size=(1, 2, n, self.dimensions))
+        if (shape := self.describe_frames(made_up).shape[2:]) != mean.shape:
+            raise ValueError(f"its settings make features of shape {shape}, and not {mean.shape}")
+        if "familiar" in arrays:
+            shape = max(1, len(arrays["familiar"])), flatten(mean[None, None]).shape[-1]
+            if not (unit := float(about["novelty_unit"])) > 0:
+                raise ValueError("its unit of novelty is not positive")
+            self.familiar = Familiar(checked(arrays, "familiar", shape), unit, "averaged" in about)
 
-def unpack(model: Any, about: About, arrays: Stored) -> None:
-    """The inverse of `pack`. Values that do not fit together raise ValueError or KeyError."""
-    layout = Layout(tuple(about["joints"]), tuple((i, j) for i, j in about["bones"]))
-    if len(arrays["mean"]) != len(layout.joints) or about["dimensions"] not in (2, 3):
-        raise ValueError("its feature statistics do not fit its joints")
-    if layout.bones and "adjacency" not in arrays:  # before version 3, a file kept only the bones
-        arrays = {**arrays, "adjacency": layout.adjacency()}
-    model.recipe_ = recipe = model._next_recipe()
-    model.classifier = classifier = model._new_classifier(recipe)
-    classifier.settings_, classifier.classes_ = classifier._settings(), model.classes_
-    classifier.history_ = model.history_
-    classifier._unpack(about, arrays)
-    model.network_, mean = classifier.network_, to_numpy(classifier.mean_)
-    model.adjacency = classifier.adjacency_ if about["adjacency_given"] else None
-    model.settings_.adjacency = model.adjacency
-    model.layout, model.dimensions, model.template = layout, about["dimensions"], None
-    if recipe.normalisation == "procrustes":
-        model.template = checked(arrays, "template", (len(mean), model.dimensions))
-    _require_features_to_fit(model, mean)
-    if "profile" in about:
-        model.profile = _profile(about)
-    elif recipe.normalisation == "face-off" and recipe.time == "chunks":
-        model.profile = _rough_profile(model, mean)
-    if "familiar" in arrays:
-        model.familiar = _familiar(about, arrays, mean)
+    def _rough_profile(self, mean: np.ndarray) -> Profile:
+        """Format 1 keeps only the mean features. They show the units and the way up, roughly."""
+        first_pose = Clip("", mean.reshape(1, len(mean), -1)[..., : self.dimensions])
+        profile = profile_of(Dataset("", self.layout, (first_pose,)))
+        return replace(profile, spread=0.35, least_upright=-0.2, usual_length=0, longest=10**9)
 
-
-def _require_features_to_fit(model: Any, mean: np.ndarray) -> None:
-    """Describe a made-up clip with the file's settings, to see that the network could read it."""
-    frames = np.random.default_rng(0).normal(size=(2, len(mean), model.dimensions))
-    data = Dataset("", model.layout, (Clip("", frames),))
-    shape = describe(data, model.classifier.recipe_, 0, None, model.template, 2).shape[3:]
-    if shape != mean.shape:
-        raise ValueError(f"its settings make features of shape {shape}, and not {mean.shape}")
-
-
-def _profile(about: About) -> Profile:
-    n, saved = len(about["joints"]), about["profile"]
-    shapes = {"sizes": (3,), "heights": (n,), "uprightness": (2,), "origins": (n,)}
-    arrays = {name: np.array(saved[name]) for name in shapes}
-    lists: About = {name: tuple(checked(arrays, name, s).tolist()) for name, s in shapes.items()}
-    return Profile(usual_length=int(saved["usual_length"]), longest=int(saved["longest"]), **lists)
-
-
-def _rough_profile(model: Any, mean: np.ndarray) -> Profile:
-    """An older file keeps only the mean features. They show the units and the way up, roughly."""
-    first_pose = Clip("", mean[None, :, : model.dimensions])
-    profile = profile_of(Dataset("", model.layout, (first_pose,)))
-    size = profile.sizes[1]
-    loose: About = {"sizes": (size / 2, size, size * 2), "uprightness": (-0.2, 0.0)}
-    return replace(profile, usual_length=0, longest=LIMITS["frames"], **loose)
-
-
-def _familiar(about: About, arrays: Stored, mean: np.ndarray) -> Familiar:
-    numbers, unit = flatten(mean[None, None]).shape[-1], float(about["novelty_unit"])
-    if not unit > 0:
-        raise ValueError("its unit of novelty is not positive")
-    return Familiar(checked(arrays, "familiar", (max(1, len(arrays["familiar"])), numbers)), unit)
+    def _example(self) -> np.ndarray | None:
+        return self.classifier._example()

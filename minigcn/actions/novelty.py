@@ -1,67 +1,97 @@
 """How unlike the training clips a clip is. A softmax cannot say: it must choose some class.
 
-A model keeps the features of some training clips as examples. A clip's novelty is its distance
-from the nearest example, in a unit that is chosen so that an ordinary clip stays below 1.
+A model must not keep anyone's recording. So it puts its training clips in groups of five or more
+that are alike, and keeps only the mean features of each group. A clip's novelty is its distance
+from the nearest mean, in a unit that is chosen so that an ordinary clip stays below 1.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-MOST_EXAMPLES = 1000  # the clips whose features a model keeps
-MOST_NUMBERS = 500_000  # in all those features together, which keeps the model's file small
-# The unit is MARGIN times the distance within which USUAL of the examples have a neighbour.
+from minigcn.skeletons.profile import FEWEST
+
+MOST_CLIPS, MOST_NUMBERS = 1500, 2_500_000  # in the features that are averaged
+# The unit is MARGIN times the distance within which USUAL of new people's clips find a mean.
 USUAL, MARGIN = 0.9, 1.1
-SMALLEST_UNIT = 0.05  # if the examples were copies of each other, the unit would otherwise be 0
-SAME = 0.001  # a clip with a lower novelty is one of the examples
+SAME = 0.05  # clips that are nearer to each other than this are not different clips
 
 
 @dataclass(frozen=True, eq=False)
 class Familiar:
-    """Some training clips' features, and the distance that is usual between them.
+    """Mean features (means, numbers), and the distance from them at which the novelty is 1."""
 
-    Parameters
-    ----------
-    examples : ndarray of shape (examples, numbers)
-    unit : float
-        The distance at which the novelty is 1.
-
-    Examples
-    --------
-    >>> familiar = Familiar(np.eye(3), unit=0.5)
-    >>> familiar.novelty(np.array([[[1, 0, 0]], [[-5, -5, 9]]])) > 1
-    array([False,  True])
-    """
-
-    examples: np.ndarray
+    means: np.ndarray
     unit: float
+    averaged: bool = True  # a file of format 2 or 3 holds single clips in place of the means
 
     def novelty(self, X: np.ndarray) -> np.ndarray:
-        """(clips,): the distance from X (clips, views, …) to the nearest example, in any view."""
+        """(clips,): the distance from X (clips, views, …) to the nearest mean, in any view."""
         blocks = np.array_split(flatten(X), 1 + len(X) // 1000)
-        nearest = [_distances(block, self.examples).min(axis=1) for block in blocks]
+        nearest = [_distances(block, self.means).min(axis=1) for block in blocks]
         return np.concatenate(nearest) / self.unit
 
+    def shareable(self) -> "Familiar | None":
+        """What may be saved: the single clips of an older file are averaged first."""
+        if self.averaged:
+            return self
+        count = len(self.means)
+        found = learn_familiar(self.means[:, None], np.zeros(count), np.arange(count))
+        return found and Familiar(found.means, max(found.unit, self.unit))
 
-def learn_familiar(X: np.ndarray, labels: list[str], groups: list[str]) -> Familiar:
-    """Keep examples of every class from X (clips, views, …), and measure the unit on them.
 
-    New clips will come from new people. So an example's neighbour must be from another group, as
-    one of the same person would be too close.
+def learn_familiar(X: np.ndarray, labels: np.ndarray, people: np.ndarray) -> Familiar | None:
+    """Summarise the features X (clips, views, …). None if too few of the clips are different.
+
+    New clips will come from new people. So the unit is measured by leaving some people out, and
+    seeing how far their clips are from the means of the others' clips.
     """
-    room = max(2, min(MOST_EXAMPLES, MOST_NUMBERS // flatten(X[:1]).shape[-1]))
-    by_class = np.argsort(labels, kind="stable")
-    kept = by_class[np.linspace(0, len(X) - 1, min(room, len(X))).round().astype(int)]
-    points, group = flatten(X[kept]), np.array(groups)[kept]
-    same = group[:, None] == group if len(set(group)) > 1 else np.eye(len(kept), dtype=bool)
-    nearest = np.where(same, np.inf, _distances(points, points[:, 0])).min(axis=1)
-    unit = max(MARGIN * float(np.quantile(nearest, USUAL)), SMALLEST_UNIT)
-    return Familiar(points[:, 0].copy(), unit)
+    room = min(len(X), MOST_CLIPS, max(2 * FEWEST, MOST_NUMBERS // flatten(X[:1]).shape[-1]))
+    kept = np.argsort(labels, kind="stable")[np.linspace(0, len(X) - 1, room).round().astype(int)]
+    points, labels = flatten(X[kept]), np.unique(labels[kept], return_inverse=True)[1]
+    apart = _distances(points[:, :1], points[:, 0])
+    different = np.flatnonzero(~np.tril(apart < SAME, -1).any(axis=1))  # the first of any copies
+    if len(different) < FEWEST:
+        return None
+
+    groups = list(_groups(different, labels, apart))
+
+    def means_of(clips: np.ndarray) -> np.ndarray:
+        members = (group[clips[group]] for group in groups)
+        return np.array([points[some, 0].mean(axis=0) for some in members if len(some)])
+
+    person = np.unique(people[kept], return_inverse=True)[1]
+    folds, nearest = (person if person.any() else np.arange(room)) % 5, []
+    for out in (folds == fold for fold in set(folds)):
+        if len(means := means_of(~out)):
+            nearest += _distances(points[out], means).min(axis=1).tolist()
+    unit = max(MARGIN * float(np.quantile(nearest, USUAL)), SAME)
+    return Familiar(means_of(np.ones(room, dtype=bool)), unit)
 
 
 def flatten(X: np.ndarray) -> np.ndarray:
     """(clips, views, numbers). If the features have an axis of time, every fourth frame is kept."""
     return (X[..., ::4] if X.ndim == 5 else X).reshape(*X.shape[:2], -1)
+
+
+def _groups(clips: np.ndarray, labels: np.ndarray, apart: np.ndarray) -> Iterator[np.ndarray]:
+    """Deal `clips` into groups of five or more that are near each other, and of one class.
+
+    The clip with the closest neighbours starts a group with them, and so on among the rest. No
+    clip is in two groups, so none can be worked out from a difference of means.
+    """
+    labels = labels[clips]
+    labels = np.where(np.bincount(labels)[labels] < FEWEST, -1, labels)  # small classes are pooled
+    for own in (clips[labels == label] for label in np.unique(labels)):
+        between, free, groups = apart[np.ix_(own, own)], np.ones(len(own), dtype=bool), []
+        for first in np.argsort(np.sort(between, axis=1)[:, :FEWEST].sum(axis=1)):
+            if free[first] and free.sum() >= FEWEST:
+                groups.append(np.argsort(np.where(free, between[first], np.inf))[:FEWEST].tolist())
+                free[groups[-1]] = False
+        for last in np.flatnonzero(free) if groups else ():  # those left over join the nearest
+            groups[between[last, [group[0] for group in groups]].argmin()].append(last)
+        yield from (own[group] for group in groups)
 
 
 def _distances(points: np.ndarray, examples: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
-"""The probabilities of each frame of a recording: slide a window, and let neighbours vote.
+"""From a long recording to labelled spans.
 
-From a long recording to labelled spans. A label is held until it has lost for a while.
+A window slides along the frames, and neighbouring windows vote on each frame's probabilities.
+A label is then held until it has lost for a while, so that it does not flicker.
 """
 
 from collections import Counter
@@ -10,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from minigcn.errors import InputError
-from minigcn.skeletons import checks
+from minigcn.errors import InputError, note
 from minigcn.skeletons.clips import Clip, Dataset
-from minigcn.skeletons.missing import fill, fill_alone, is_seen
+from minigcn.skeletons.corrections import conversion
+from minigcn.skeletons.missing import fill, fill_alone, is_coded, is_seen
 from minigcn.skeletons.readers import as_frames
 from minigcn.skeletons.tracking import untangle
-from minigcn.skeletons.windows import Sliding, frame_step, longest_gap, stretches
+from minigcn.skeletons.windows import Sliding, frame_step, longest_gap, pace, stretches
 
 
 class Voting:
@@ -30,10 +31,11 @@ class Voting:
     of that length, and all of a run take the vote of the window around its middle.
     """
 
-    def __init__(self, model: Any, window: int, neighbours: int) -> None:
+    def __init__(self, model: Any, window: int, neighbours: int, pace: float = 1) -> None:
+        self.pace = pace  # frames of this recording for each one in training
         self.model, self.weighted = model, not model.recipe.window and model.familiar is not None
         voters = neighbours if model.recipe.window else window
-        self._hop = max(1, min(window // 8, model.recipe.hop))
+        self._hop = max(1, min(window // 8, round(model.recipe.hop * pace)))
         self._windows = Sliding(window, window // 2 - self._hop // 2)
         self._run = np.empty((0, len(model.classes)))  # the votes of the rest of the present run
         self._peers = Sliding(2 * window + 1, window)
@@ -55,7 +57,7 @@ class Voting:
         model = self.model
         if not len(windows):
             return np.empty((0, len(model.classes)))
-        X = model.describe_frames(windows)
+        X = model.describe_frames(windows, self.pace)
         if not self.weighted:
             return model.classify(X)
         # This model has only seen whole actions. A window that holds just one looks familiar,
@@ -91,12 +93,6 @@ class Span:
         The action.
     start_frame, end_frame : int, optional
         The same two places in the file's own frame numbers. None if the file has no such numbers.
-
-    Examples
-    --------
-    >>> span = Span("take", 0, 36, "wave", 500, 536)
-    >>> span.end - span.start, span.start_frame
-    (36, 500)
     """
 
     clip: str
@@ -138,7 +134,8 @@ def timeline_of(model: Any, clip: Clip, window: int) -> Timeline:
     spans, labels, step = [], [], frame_step(clip)
     probabilities: list[np.ndarray] = []
     for stretch in stretches(clip, window):
-        segmenter, rows, numbers = Segmenter(model, window), stretch.frame_rows, stretch.numbers
+        segmenter = Segmenter(model, window, rate=clip.rate)
+        rows, numbers = stretch.frame_rows, stretch.numbers
         segmenter.probabilities = probabilities
         # A span runs up to the next one's first frame, so it covers any short gap before that.
         row = [*rows.tolist(), int(rows[-1]) + 1]
@@ -155,9 +152,9 @@ def timeline_of(model: Any, clip: Clip, window: int) -> Timeline:
 def window_for(model: Any, window: int | None) -> int:
     """The frames to see at once: as given, or else as in training."""
     model._require_fitted()
-    size = model.profile.usual_length if model.profile and window is None else window
+    size = model.profile.usual_length if window is None else window
     if window is None and not size:
-        raise InputError("this model does not record its clips' length: give --window N")
+        raise InputError("this model does not record its clips' length: give window=N")
     if not isinstance(size, Integral) or not 1 <= int(size) <= 10_000:
         raise InputError(f"window must be a whole number from 1 to 10000, got {size!r}")
     return int(size)
@@ -176,6 +173,10 @@ class Segmenter:
         The spans' `clip`.
     start : int, default 0
         The row of the first frame.
+    rate : float, optional
+        The frames in a second. If the model knows its own rate, its window then lasts as long.
+    up : str, optional
+        The axis that points up, as in `read_dataset`. The default is what it was in training.
 
     Attributes
     ----------
@@ -183,34 +184,39 @@ class Segmenter:
         The label of the span that is still open.
     probabilities : list or None
         Set this to a list, and a (frames, classes) array is appended as frames are labelled.
-
-    Examples
-    --------
-    >>> import minigcn
-    >>> labels = ["down"] * 20 + ["up"] * 20
-    >>> poses = [[[0, 1.7], [0.3, 1.8 if label == "up" else 1]] for label in labels]
-    >>> model = minigcn.ActionModel(window=3, epochs=20).fit(minigcn.from_arrays([poses], [labels]))
-    >>> live = Segmenter(model)
-    >>> live.feed(poses)
-    [Span(clip='live', start=0, end=20, label='down')]
-    >>> live.finish()
-    [Span(clip='live', start=20, end=40, label='up')]
     """
 
     def __init__(
-        self, model: Any, window: int | None = None, name: str = "live", start: int = 0
+        self,
+        model: Any,
+        window: int | None = None,
+        name: str = "live",
+        start: int = 0,
+        *,
+        rate: float | None = None,
+        up: str | None = None,
     ) -> None:
         self.model, self.name, self.window = model, name, window_for(model, window)
         self.probabilities: list[np.ndarray] | None = None
-        self._hold = max(1, min(self.window // 3, model.recipe.hold))
+        usual = self.window == model.profile.usual_length > 1
+        self._pace = pace(rate, model.profile.rate) if usual else 1
+        if self._pace != 1:
+            self.window = max(2, round(self.window * self._pace))
+            note(
+                f"At {rate:.3g} frames a second, in place of the {model.profile.rate:.3g} in "
+                f"training, the window is {self.window:,} frames."
+            )
+        self._hold = max(1, min(self.window // 3, round(model.recipe.hold * self._pace)))
+        self._up = up or model.conventions_.get("up")
+        self._into_training = np.empty(0)  # a (d, d) matrix, once a body has been seen
         self._nothing = np.empty((0, len(model.layout.joints), model.dimensions), "f4")
         self._next = start  # the row of the next frame to be fed
-        self._checked = self._finished = False
+        self._finished = False
         self._begin(start)
 
     def _begin(self, row: int) -> None:
         """Start a stretch, with no memory of the frames before it."""
-        self._voting = Voting(self.model, self.window, self._hold | 1)
+        self._voting = Voting(self.model, self.window, self._hold | 1, self._pace)
         self._start = row  # the row at which the open span began
         self._now = row  # the next frame to be labelled
         self._rivals: list[str] = []  # the winners since the open span's label last won
@@ -229,6 +235,9 @@ class Segmenter:
         frames = as_frames([frames] if np.ndim(frames) == 2 else frames, "frames")
         if frames.shape[1:] != self._nothing.shape[1:]:
             raise InputError(f"expected poses of {self._nothing.shape[1:]}, got {frames.shape[1:]}")
+        code = self.model.conventions_.get("missing", np.nan)
+        lost = is_coded(frames) | (frames == np.float32(code)).any(axis=-1)
+        frames = np.where(lost[..., None], np.float32("nan"), frames)
         present, longest = np.flatnonzero(is_seen(frames).any(axis=1)), longest_gap(self.window)
         runs = np.split(present, 1 + np.flatnonzero(np.diff(present) - 1 > longest))
         first, self._next, spans = self._next, self._next + len(frames), []
@@ -264,18 +273,16 @@ class Segmenter:
         empty = np.full((row - self._last_row - 1, *frames.shape[1:]), np.nan, "f4")
         self._last_row = row + len(frames) - 1
         frames = np.concatenate([self._last, empty, frames])
-        seen = is_seen(frames)
-        if model.profile:
-            seen |= np.array(model.profile.origins) & ~frames.any(axis=-1)
+        seen = is_seen(frames) | (model.profile.origins & ~frames.any(axis=-1))
         if self.window == 1:
             frames = fill_alone(frames, seen)
         else:
             frames = untangle(fill(frames, seen), model.layout, trust_first=True)
         self._last = frames[-1:].copy()
-        if not self._checked:
-            self._checked = True
-            checks.warn(model.doubts(Dataset(self.name, model.layout, (Clip(self.name, frames),))))
-        return frames[known:]
+        if not self._into_training.size:
+            first = Dataset(self.name, model.layout, (Clip(self.name, frames, seen=seen),))
+            self._into_training = conversion(first, model.recipe, model.profile, self._up)
+        return frames[known:] @ self._into_training
 
     def _end(self) -> list[Span]:
         """Label the frames that were waiting for later ones, and close the open span."""

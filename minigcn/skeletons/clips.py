@@ -1,11 +1,14 @@
-"""What every reader and the generator return."""
+"""Clips, and sets of them: what every reader and the generator return."""
 
+import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from minigcn.errors import InputError, some
+from minigcn.errors import InputError, note, some
 from minigcn.skeletons.layouts import Layout
 
 
@@ -126,8 +129,38 @@ class Dataset:
         return sorted(rows | {clip.label for clip in self.clips if clip.label is not None})
 
 
-def require_labels(data: Dataset, purpose: str = "training") -> None:
-    """Refuse a set that cannot be used for "training", or for "scoring"."""
+def named(data: Dataset, which: Iterable[object]) -> str:
+    """For a message: count the clips for which `which` is true, and name the first few."""
+    names = [clip.name for clip in compress(data.clips, which)]
+    return f"{len(names):,} of {len(data.clips):,} clips ({some(names, 5)})"
+
+
+def plainly(text: str) -> str:
+    """Without the differences that typing makes: case, a full stop, or full-width letters."""
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+
+
+def respelled(data: Dataset, classes: Sequence[str]) -> Dataset:
+    """With each label spelled as it is among `classes`, where it differs only as `plainly` says."""
+    spelling = {plainly(label): label for label in classes}
+    new: dict = {x: spelling.get(plainly(x), x) for x in data.classes if x not in classes}
+    if not (changes := [f"{old!r} as {label!r}" for old, label in new.items() if old != label]):
+        return data
+    note(f"Labels are read as they were spelled in training: {some(changes, 3)}.")
+    clips = []
+    for clip in data.clips:
+        rows = clip.row_labels and tuple(new.get(label, label) for label in clip.row_labels)
+        clips.append(replace(clip, label=new.get(clip.label, clip.label), row_labels=rows))
+    return replace(data, clips=tuple(clips))
+
+
+def require_labels(data: Dataset, purpose: str = "training", window: int = 1) -> None:
+    """Refuse a set that is unfit for "training" or "scoring". Row labels need a `window`."""
+    if not window and (names := [clip.name for clip in data.clips if clip.row_labels]):
+        raise InputError(
+            f"{data.name}: the label changes within {some(names, 5)}. For a label on every "
+            "row, train with window=N"
+        )
     unlabelled = [clip.name for clip in data.clips if clip.label is None and not clip.row_labels]
     if unlabelled:
         raise InputError(

@@ -5,11 +5,16 @@ near copy if they are as long and differ only as smoothing or rounding would mak
 Positions are compared as they were recorded: nobody repeats an action on the very same spot.
 """
 
+import hashlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
-from minigcn.skeletons.clips import Clip
+from minigcn.errors import InputError, note
+from minigcn.skeletons.clips import Clip, Dataset, named
+from minigcn.skeletons.missing import unpadded
 
 SHARED = 0.2  # a copy has at least this share of its frames from the other side
 # A near copy is off by less than this share of how far the clip moves. In five public sets, two
@@ -17,22 +22,47 @@ SHARED = 0.2  # a copy has at least this share of its frames from the other side
 NEAR = 0.1
 
 
-def find_copies(clips: Sequence[Clip], sides: np.ndarray) -> dict[int, int]:
-    """For each clip that has a copy on another side, the index of that copy.
+def families(clips: Sequence[Clip]) -> np.ndarray:
+    """(clips,): a number that a clip shares with its copies, their copies, and no other clip."""
+    family = np.arange(len(clips))
+    while found := find_copies(clips, family):
+        for i, j in found.items():
+            family[family == max(family[i], family[j])] = min(family[i], family[j])
+    return family
 
-    Parameters
-    ----------
-    clips : sequence of Clip
-        All on the same joints.
-    sides : ndarray of shape (clips,)
-        A whole number for each clip, such as its fold.
 
-    Examples
-    --------
-    >>> a, b = np.random.default_rng(0).normal(size=(2, 10, 4, 2))
-    >>> find_copies([Clip("a", a), Clip("b", b), Clip("rounded", a.round(2))], np.array([1, 2, 2]))
-    {0: 2, 2: 0}
+def without_copies(test: Dataset, train: Dataset) -> Dataset:
+    """The test clips, less the copies of training clips. Both sets are on the same joints."""
+    clips, n = (*test.clips, *train.clips), len(test.clips)
+    return left_out(test, np.isin(range(n), [*find_copies(clips, np.arange(len(clips)) >= n)]))
+
+
+def left_out(test: Dataset, copied: np.ndarray) -> Dataset:
+    """The test clips that are not `copied` (clips,) from training, with a note of the others."""
+    if copied.all():
+        raise InputError(
+            f"{test.name}: every clip is a training clip or a copy of one, so a score would "
+            "flatter the model. Test on clips that it has not seen"
+        )
+    if copied.any():
+        note(f"Left out of the score, as training clips or copies of them: {named(test, copied)}.")
+    return replace(test, clips=tuple(compress(test.clips, ~copied)))
+
+
+def digests(data: Dataset) -> np.ndarray:
+    """(clips,): a 64-bit hash by which a clip is known again, and from which it cannot be rebuilt.
+
+    It is of the sorted magnitudes of what the tracker saw, which no change of axes alters.
     """
+    hashes = []
+    for clip in map(unpadded, data.clips):
+        values = clip.frames if clip.seen is None else clip.frames[clip.seen]
+        hashes.append(hashlib.sha256(np.sort(abs(values).astype("<f4"), axis=None)).digest()[:8])
+    return np.frombuffer(b"".join(hashes), "<i8")
+
+
+def find_copies(clips: Sequence[Clip], sides: np.ndarray) -> dict[int, int]:
+    """For each clip that has a copy on another of the `sides` (clips,), the index of that copy."""
     return dict(sorted((dict(_near(clips, sides)) | dict(_sharing(clips, sides))).items()))
 
 

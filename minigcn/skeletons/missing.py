@@ -1,6 +1,7 @@
 """The one policy for missing joints. A joint is missing if it holds a NaN, or is all zeros.
 
-One or two joints that are zero in every frame of every clip are not missing: they are the origin.
+So is one that holds a code such as −9999, far from the real positions. One or two joints that are
+zero in every frame of every clip are not missing: they are the origin.
 
 1. Frames with no joint at all are dropped from the start and the end of a clip: they are padding.
 2. A gap in a joint's track is interpolated linearly. At either end, the nearest position is held.
@@ -15,18 +16,57 @@ from dataclasses import replace
 import numpy as np
 
 from minigcn.errors import InputError, some
-from minigcn.skeletons.clips import Dataset
+from minigcn.skeletons.clips import Clip, Dataset
 
 INTERPOLATED = "Missing positions interpolated in time"
+NINES = (999, 9999, 99_999, 999_999)
 
 
 def is_seen(frames: np.ndarray) -> np.ndarray:
-    """(frames, joints): False where a joint is missing.
-
-    >>> is_seen(np.array([[[1, 0], [0, 0], [np.nan, 2]]]))
-    array([[ True, False, False]])
-    """
+    """(frames, joints): False where a joint is missing."""
     return frames.any(axis=-1) & ~np.isnan(frames).any(axis=-1)
+
+
+def is_coded(frames: np.ndarray) -> np.ndarray:
+    """(frames, joints): True where a joint holds a number that stands for "missing".
+
+    A code is a row of nines on any axis, or a negative or large whole number on all of them. It
+    lies far outside the other positions. Only −1 need not, if those are fractions or all positive.
+    """
+    x, coded = frames[..., 0], np.zeros(frames.shape[:2], dtype=bool)
+    ends = [end.reduce(frames, axis=None, initial=0) for end in (np.fmin, np.fmax)]
+    codes = {float(end) for end in ends if abs(end) in NINES}
+    if (x == frames[..., 1]).any():  # a quick test, which clears nearly every clip
+        same = x[(frames == x[..., None]).all(axis=-1)]
+        codes |= set(same[(same % 1 == 0) & ((same < 0) | (same >= 999))].tolist())
+    if not codes or not len(real := frames[is_seen(frames) & ~np.isin(frames, [*codes]).any(-1)]):
+        return coded
+    low, high = real.min(axis=0), real.max(axis=0)
+    margin = (high - low).max() / 4
+    for code in codes:
+        holds, far = frames == code, (code < low - margin) | (code > high + margin)
+        if far.any() or (code == -1 and (low.min() >= 0 or np.mean(real % 1 != 0) > 0.5)):
+            coded |= holds.all(axis=-1) | ((holds & far).any(axis=-1) & (abs(code) in NINES))
+    return coded
+
+
+def unpadded(clip: Clip) -> Clip:
+    """The clip, less any padding: its first or last frame held, or all of it played again.
+
+    Real positions tremble. Where they do not, frames may well repeat, and none is cut.
+    """
+    frames, x = clip.frames, clip.frames[:, -1, 0]
+    if np.count_nonzero(x == x[0]) + np.count_nonzero(x == x[-1]) == 2:  # a quick test
+        return clip
+    first, last = ((frames == frames[t]).all(axis=(1, 2)) for t in (0, -1))
+    start, end = first.argmin() - 1, len(frames) + 1 - last[::-1].argmin()
+    start = start if start > 1 else 0  # some trackers give their first frame twice
+    again = (t for t in np.flatnonzero(first[:-1] & ~first[1:])[1:10] if t > start + 2)
+    end = next((t for t in again if np.array_equal(frames[t:], frames[:-t])), end)
+    kept = frames[start:end]
+    if not 1 < len(kept) < len(frames) or np.mean(kept[1:] == kept[:-1]) > 0.25:
+        return clip
+    return clip.part(slice(start, end))
 
 
 def origins(dataset: Dataset) -> np.ndarray:
@@ -42,7 +82,7 @@ def with_origins(dataset: Dataset, origin: np.ndarray) -> Dataset:
     """Put the joints that a model knows as its `origin` (joints,) at zero, wherever unseen."""
     clips = []
     for clip in dataset.clips:
-        if clip.seen is not None:
+        if clip.seen is not None and origin.any():
             zero = np.outer(clip.seen.any(axis=1), origin) & ~clip.seen
             frames = np.where((origin & ~clip.seen)[..., None], 0, clip.frames)
             clip = replace(clip, frames=frames, seen=clip.seen | zero)
@@ -51,12 +91,7 @@ def with_origins(dataset: Dataset, origin: np.ndarray) -> Dataset:
 
 
 def fill(frames: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """(frames, joints, 2 or 3): a copy, with a position wherever `seen` is False.
-
-    >>> frames = np.array([[[1.0, 1]], [[0, 0]], [[3, 5]]])
-    >>> fill(frames, is_seen(frames))[1]
-    array([[2., 3.]])
-    """
+    """(frames, joints, 2 or 3): a copy, with a position wherever `seen` is False."""
     frames, time, ever = frames.copy(), np.arange(len(frames)), seen.any(axis=0)
     for joint in np.flatnonzero(ever & ~seen.all(axis=0)):
         known = seen[:, joint]
@@ -67,12 +102,7 @@ def fill(frames: np.ndarray, seen: np.ndarray) -> np.ndarray:
 
 
 def fill_alone(frames: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """Like `fill`, for separate poses: a missing joint sits at the centre of its own pose.
-
-    >>> frames = np.array([[[1.0, 1], [0, 0], [3, 5]]])
-    >>> fill_alone(frames, is_seen(frames))[0, 1]
-    array([2., 3.])
-    """
+    """Like `fill`, for separate poses: a missing joint sits at the centre of its own pose."""
     known = seen[..., None]
     centres = np.where(known, frames, 0).sum(axis=1) / known.sum(axis=1, dtype=frames.dtype)
     return np.where(known, frames, centres[:, None])
@@ -80,10 +110,13 @@ def fill_alone(frames: np.ndarray, seen: np.ndarray) -> np.ndarray:
 
 def fill_missing(dataset: Dataset) -> Dataset:
     """Apply the policy to every clip, and add what it did to the notes."""
-    clips, left_out, origin = [], [], origins(dataset)
+    clips, left_out, origin, codes = [], [], origins(dataset), set()
     dropped = interpolated = centred = total = 0
     for clip in dataset.clips:
         seen = is_seen(clip.frames)
+        if "missing" not in dataset.given and (coded := is_coded(clip.frames)).any():
+            codes.add(f"{max(clip.frames[coded][0], key=abs):g}")
+            seen &= ~coded
         shown = np.flatnonzero(seen.any(axis=1))
         if len(shown) == 0:
             left_out.append(clip.name)
@@ -104,6 +137,11 @@ def fill_missing(dataset: Dataset) -> Dataset:
     if not clips:
         raise InputError(f"{dataset.name}: no usable clip: {unusable}")
     notes = list(dataset.notes)
+    if codes:
+        notes.append(
+            f'Taken as a code for "missing": {some(sorted(codes), 3)}. If that is a real position, '
+            "give missing=0."
+        )
     if interpolated:
         notes.append(f"{INTERPOLATED}: {interpolated:,} of {total:,}.")
     if centred:

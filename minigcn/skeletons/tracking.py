@@ -16,26 +16,10 @@ STILL = 0.002  # a body that moves less than this is taken for a chair or a post
 
 
 def follow(frames: Sequence[Sequence[Sighting]]) -> list[Track]:
-    """Link each frame's bodies into tracks.
+    """Link the bodies that are sighted in each frame into tracks.
 
     A body stays on the track of the tracker's id while that id lasts. Otherwise it joins the
     nearest track that is free, or starts a new one.
-
-    Parameters
-    ----------
-    frames : sequence of sequence of (str or None, ndarray of shape (joints, d))
-        For each frame, the id and the pose of each body in it.
-
-    Returns
-    -------
-    list of dict of int to ndarray
-        For each body, its pose by frame.
-
-    Examples
-    --------
-    >>> near, far = np.eye(2), np.eye(2) + 50
-    >>> [list(track) for track in follow([[(None, near), (None, far)], [(None, far)]])]
-    [[0], [0, 1]]
     """
     last_use = {who: t for t, bodies in enumerate(frames) for who, _ in bodies if who}
     alone = all(len(bodies) < 2 for bodies in frames)
@@ -117,20 +101,7 @@ def untangle(frames: np.ndarray, layout: Layout, trust_first: bool = False) -> n
     """Put two people back in their own columns, wherever the tracker exchanged them.
 
     An exchange is where each is far nearer to the other's last pose than to their own.
-
-    Parameters
-    ----------
-    frames : ndarray of shape (T, n, d)
-    layout : Layout
-        With one person, the frames are returned as they are.
-    trust_first : bool, default False
-        A is whoever is called so in the first frame, and not in most frames.
-
-    Examples
-    --------
-    >>> frames = np.array([[[0, 0], [9, 0]], [[9, 0], [0, 0]], [[1, 0], [8, 0]]])
-    >>> untangle(frames, Layout(("a_head", "b_head")))[:, 0, 0]
-    array([0, 0, 1])
+    A is whoever is called so in most of `frames` (T, n, d), or with `trust_first`, in the first.
     """
     if (order := layout.swapped()) is None:
         return frames

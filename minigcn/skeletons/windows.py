@@ -1,9 +1,8 @@
-"""Gaps in a long recording: nobody is in view, rows are empty, or frame numbers are skipped.
+"""Long recordings as short windows. A window has the label of its middle frame.
 
-A short gap is bridged. A long one parts the recording into stretches, and no window or span
-reaches from one stretch into the next.
-
-Long recordings as short windows. A window has the label of its middle frame.
+A recording has gaps where nobody is in view, rows are empty, or frame numbers are skipped. A short
+gap is bridged. A long one parts the recording into stretches, and no window or span reaches from
+one stretch into the next.
 """
 
 from dataclasses import replace
@@ -15,6 +14,19 @@ from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.missing import INTERPOLATED, fill_alone
 
 LONGEST_GAP = 15  # frames that are bridged: half a second, at 30 frames a second
+OVERLAP = 8  # about how many training windows each frame falls in
+FEWEST = 1000  # windows start closer together if there would be fewer than this
+
+
+def pace(rate: float | None, usual: float | None) -> float:
+    """The frames at this `rate` for each one at the `usual` rate: 1 if alike or unknown."""
+    return rate / usual if rate and usual and not 0.87 < rate / usual < 1.15 else 1
+
+
+def usual_rate(data: Dataset) -> float | None:
+    """The median frame rate, of the clips that have one."""
+    rates = [clip.rate for clip in data.clips if clip.rate]
+    return float(np.quantile(rates, 0.5, method="lower")) if rates else None
 
 
 def longest_gap(window: int) -> int:
@@ -26,20 +38,6 @@ def for_windows(data: Dataset, window: int) -> Dataset:
     """The recordings as a window sees them: without the frames of any long absence.
 
     With a window of 1, each pose's missing joints are filled in afresh, from that pose alone.
-
-    Parameters
-    ----------
-    data : Dataset
-    window : int
-        The frames that a model sees at once.
-
-    Examples
-    --------
-    >>> frames = np.ones((40, 3, 2))
-    >>> frames[2:38] = np.nan
-    >>> (clip,) = for_windows(minigcn.from_arrays([frames]), window=8).clips
-    >>> [part.frame_rows.tolist() for part in stretches(clip, window=8)]
-    [[0, 1], [38, 39]]
     """
     clips = tuple(_attended(clip, window) for clip in data.clips)
     absent = sum(len(a.frames) - len(b.frames) for a, b in zip(data.clips, clips, strict=True))
@@ -89,10 +87,6 @@ def _long_gaps(clip: Clip, frames: np.ndarray, window: int) -> np.ndarray:
     return long
 
 
-OVERLAP = 8  # about how many training windows each frame falls in
-FEWEST = 1000  # windows start closer together if there would be fewer than this
-
-
 class Sliding:
     """Takes a sequence in pieces, and gives the `size` items around each item once they are in.
 
@@ -118,15 +112,29 @@ class Sliding:
         return np.moveaxis(windows, -1, 1)
 
 
-def cut(data: Dataset, size: int) -> Dataset:
-    """Windows to learn from. Those of one recording share a group, so no split parts them."""
+def cut(data: Dataset, size: int, rate: float | None = None) -> Dataset:
+    """Windows to learn from. Those of one recording share a group, so no split parts them.
+
+    `size` counts frames at this `rate`, by default the median. At others, a window lasts as long.
+    """
     recordings = [part for clip in for_windows(data, size).clips for part in stretches(clip, size)]
-    frames = sum(len(clip.frames) for clip in recordings)
-    step, clips = max(1, min(size // OVERLAP, frames // FEWEST)), []
+    frames, rate = sum(len(clip.frames) for clip in recordings), rate or usual_rate(data)
+    clips = []
     for clip in recordings:
-        windows, labels = Sliding(size, size // 2).push(clip.frames, last=True), clip.frame_labels
+        own = size if size == 1 else max(2, round(size * pace(clip.rate, rate)))
+        step = max(1, min(size // OVERLAP, frames // FEWEST)) * own // size or 1
+        windows, labels = Sliding(own, own // 2).push(clip.frames, last=True), clip.frame_labels
         for t, (label, row) in enumerate(zip(labels, clip.frame_rows.tolist(), strict=True)):
             if t % step == 0 or label != labels[t - 1]:  # so that no short span is stepped over
-                name = f"{clip.name}[{row}]"
-                clips.append(Clip(name, windows[t], label or None, clip.group or clip.name))
+                name, group = f"{clip.name}[{row}]", clip.group or clip.name
+                clips.append(Clip(name, windows[t], label or None, group, start=row))
     return replace(data, clips=tuple(clips))
+
+
+def apart(data: Dataset, window: int) -> list[int]:
+    """The places of windows from `cut` that share no frame. With no window, those of all clips."""
+    places: list[int] = []
+    for i, clip in enumerate(data.clips):
+        if not (window and places and 0 < clip.start - data.clips[places[-1]].start < window):
+            places.append(i)
+    return places

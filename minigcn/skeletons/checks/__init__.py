@@ -15,10 +15,10 @@ from minigcn.settings import FeatureSettings
 from minigcn.skeletons.checks.bodies import on_bodies
 from minigcn.skeletons.checks.labels import mistyped, on_labels, require_labels_for, sided
 from minigcn.skeletons.checks.naming import named
+from minigcn.skeletons.checks.profile import Profile, lacks_a_part, profile_of
 from minigcn.skeletons.checks.splits import on_copies, on_folds, on_split
 from minigcn.skeletons.checks.values import confidence_as_z, on_values
 from minigcn.skeletons.clips import Dataset
-from minigcn.skeletons.profile import Profile, lacks_a_part, profile_of
 
 __all__ = [
     "confidence_as_z",

@@ -7,8 +7,8 @@ import numpy as np
 
 from minigcn.settings import FeatureSettings
 from minigcn.skeletons.checks.naming import named
+from minigcn.skeletons.checks.profile import Profile, lacks_a_part, postures, uprightness
 from minigcn.skeletons.clips import Dataset
-from minigcn.skeletons.profile import Profile, lacks_a_part, postures, uprightness
 
 SIZE_GAP = 2.0  # a body that is this many times the size of the next smaller one is in other units
 SIZE_MARGIN = 1.6  # a new body that is outside the training sizes by this factor is in other units
