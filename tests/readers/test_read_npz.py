@@ -1,3 +1,4 @@
+import re
 import zipfile
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 from recording_files import contents, refusal, write
 
 from minigcn.skeletons.layouts import Layout
-from minigcn.skeletons.readers import read_dataset
+from minigcn.skeletons.readers import LIMITS, read_dataset
 
 FRAMES = np.arange(1.0, 49).reshape(2, 4, 2, 3)
 
@@ -64,20 +65,18 @@ def test_wrong_arrays_are_refused(tmp_path, arrays, cause):
     assert cause in message
 
 
-@pytest.mark.parametrize(
-    ("shape", "cause"),
-    [
-        ((1, 1, 10**6, 3), "joints is past the limit"),
-        ((10**6, 10**6, 1000, 3), "coordinates is past the limit"),
-        ((56_000, 300, 50, 3), "cut short"),  # within the limits, as is the next
-        ((100, 100, 300, 3), "cut short"),
-    ],
-)
-def test_sizes_are_judged_from_the_header_alone(tmp_path, shape, cause):
+@pytest.mark.parametrize("shape", [(1, 1, 10**6, 3), (10**6, 10**6, 1000, 3), (100, 100, 300, 3)])
+def test_a_header_that_promises_more_than_the_file_holds_is_refused(tmp_path, shape):
     header = {"descr": "<f4", "fortran_order": False, "shape": shape}
     with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive, archive.open("frames.npy", "w") as f:
         np.lib.format.write_array_header_1_0(f, header)
-    assert cause in refusal(tmp_path / "a.npz")
+    assert re.search("cut short|too large", refusal(tmp_path / "a.npz"))
+
+
+def test_an_array_past_the_limit_is_refused_before_it_is_unpacked(tmp_path, monkeypatch):
+    path = save(tmp_path, frames=np.zeros((50, 50, 2, 2), object))  # loading gives another error
+    monkeypatch.setitem(LIMITS, "coordinates", 100)
+    assert "coordinates is past the limit" in refusal(path)
 
 
 def test_a_file_cut_short_is_refused(tmp_path):

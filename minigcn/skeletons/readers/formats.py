@@ -2,7 +2,6 @@
 
 import io
 import json
-import math
 import os
 import re
 import zipfile
@@ -15,7 +14,6 @@ from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
-from numpy.lib import format as npy
 
 from minigcn import tables
 from minigcn.errors import InputError, some
@@ -138,76 +136,55 @@ def _each(values: Any, count: int, name: str, what: str = "clip") -> list[Any]:
 
 
 def read_npz(path: Path) -> Dataset:
-    """`frames` (clips, frames, joints, 2 or 3), and perhaps `labels`, `groups`, `clips`, `joints`.
-
-    Sizes are judged from the arrays' headers, before any is loaded. Nothing is ever unpickled.
-    """
+    """`frames` (clips, frames, joints, 2 or 3), and perhaps the other `known` arrays."""
     known = ("frames", "labels", "groups", "clips", "joints")
-    with zipfile.ZipFile(path) as archive:
-        keys = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
-        if "frames" not in keys:
-            way = GRAPHS if {"edges", "edge_index", "adjacency"} & set(keys) else OTHERWISE
-            has = some(keys) or "none"
+    with path.open("rb") as opened, np.lib.npyio.NpzFile(opened, allow_pickle=False) as file:
+        if "format_version" in file:
+            raise InputError(f"{path} is a saved model, which minigcn.load_model opens")
+        if "frames" not in file:
+            way = GRAPHS if {"edges", "edge_index", "adjacency"} & set(file) else OTHERWISE
+            has = some(file.files) or "none"
             raise InputError(f"{path}: no array is called `frames`; the file has {has}. {way}")
-        shape, _ = _header(archive, "frames")
-        if len(shape) not in (3, 4) or shape[-1] not in (2, 3) or min(shape) < 1:
-            raise InputError(f"{path}: `frames` is {shape}, not (clips, frames, joints, 2 or 3)")
-        n, length, n_joints, _ = shape = (1, *shape)[-4:]  # three axes are one clip
-        check_size(path, clips=n, frames=length, joints=n_joints, coordinates=math.prod(shape))
-        labels, groups, names = (_names(archive, key, n) for key in known[1:4])
-        joints, frames = _names(archive, "joints", n_joints), _load(archive, "frames")
-    stem = tidy(path.stem)
-    names = names or ([stem] if n == 1 else [f"{stem}[{i}]" for i in range(n)])
+        ignored = [key for key in file if key not in known]
+        arrays = {key: _load(file, key, path) for key in known if key in file}
+    frames, stem = arrays.pop("frames"), tidy(path.stem)
+    if frames.ndim not in (3, 4) or frames.shape[-1] not in (2, 3) or not frames.size:
+        raise InputError(f"{path}: `frames` is {frames.shape}, not (clips, frames, joints, 2 or 3)")
+    frames = frames.reshape(-1, *frames.shape[-3:])  # three axes are one clip
+    check_size(path, clips=(n := len(frames)), joints=frames.shape[2])
+    texts = {"clips": [stem] if n == 1 else [f"{stem}[{i}]" for i in range(n)]}
+    for key, values in arrays.items():
+        count, where = frames.shape[2] if key == "joints" else n, f"{path}: `{key}`"
+        if (values.shape or (1,)) not in (
+            (count,),
+            (count, 1),
+        ) or values.dtype.kind not in "USfiub":
+            found = f"{values.shape} of {values.dtype}"
+            raise InputError(f"{where} is {found}, but `frames` needs ({count},) names or numbers")
+        try:
+            texts[key] = [as_text(value) for value in values.ravel().tolist()]
+        except (UnicodeError, SystemError) as error:  # NumPy's error for an invalid character
+            raise InputError(f"{where} holds text that is not Unicode") from error
     try:
-        data = replace(read_arrays(frames.reshape(shape), labels, groups, joints, names), name=stem)
+        labels, groups, joints = map(texts.get, ("labels", "groups", "joints"))
+        data = replace(read_arrays(frames, labels, groups, joints, texts["clips"]), name=stem)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    if ignored := [key for key in keys if key not in known]:
-        return noted(data, f"Arrays ignored: {some(ignored)}. Those read are {some(known)}.")
-    return data
+    note = f"Arrays ignored: {some(ignored)}. Those read are {some(known)}."
+    return noted(data, note) if ignored else data
 
 
-def _header(archive: zipfile.ZipFile, key: str) -> tuple[tuple[int, ...], np.dtype]:
-    """An array's shape and type, without reading the array."""
-    where = f"{archive.filename}: `{key}`"
-    with archive.open(f"{key}.npy") as file:
-        old = npy.read_magic(file) == (1, 0)
-        read = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
-        try:
-            shape, _, dtype = read(file)
-        except (SyntaxError, TokenError, TypeError) as error:
-            raise InputError(f"{where} has a damaged header") from error
-    if dtype.hasobject:
-        raise InputError(
-            f"{where} holds pickled objects, which are never loaded; save names with "
-            ".astype(str), and pad clips to one length with NaN"
-        )
-    return shape, dtype
-
-
-def _load(archive: zipfile.ZipFile, key: str) -> np.ndarray:
-    shape, dtype = _header(archive, key)
-    if math.prod(shape) * dtype.itemsize > archive.getinfo(f"{key}.npy").file_size:
-        raise InputError(f"{archive.filename}: `{key}` is cut short of its shape, {shape}")
-    with archive.open(f"{key}.npy") as file:
-        return npy.read_array(file, allow_pickle=False)
-
-
-def _names(archive: zipfile.ZipFile, key: str, count: int) -> list[str] | None:
-    """`count` names or numbers as text, if the array is there."""
-    if f"{key}.npy" not in archive.namelist():
-        return None
-    shape, dtype = _header(archive, key)
-    fits = (shape or (1,)) in ((count,), (count, 1))
-    if not fits or dtype.kind not in "USfiub" or dtype.itemsize > 4 * 1000:
-        raise InputError(
-            f"{archive.filename}: `{key}` is {shape} of {dtype}, but `frames` needs ({count},) "
-            "numbers, or names of up to 1,000 characters"
-        )
+def _load(file: Any, key: str, path: Path) -> np.ndarray:
+    sizes = (entry.file_size for entry in file.zip.infolist() if entry.filename.startswith(key))
+    check_size(path, coordinates=max(sizes) // 8)  # before it is unpacked
     try:
-        return [as_text(value) for value in _load(archive, key).ravel().tolist()]
-    except (UnicodeError, SystemError) as error:  # NumPy raises the second for an invalid character
-        raise InputError(f"{archive.filename}: `{key}` holds text that is not Unicode") from error
+        return np.asarray(file[key])
+    except (ValueError, SyntaxError, TokenError, TypeError, OverflowError) as error:
+        cause = "is damaged or cut short"
+        if "allow_pickle" in str(error):
+            cause = "holds pickled objects, which are never loaded; save names with .astype(str)"
+            cause += ", and pad clips to one length with NaN"
+        raise InputError(f"{path}: `{key}` {cause}") from error
 
 
 # SBU Kinect Interaction (Yun et al., CVPR Workshops 2012): <set>/<class>/<take>/skeleton_pos.txt
