@@ -134,7 +134,7 @@ def test_a_model_to_share_holds_no_training_clip_and_predicts_the_same(model, pa
     shared = path.with_name("shared.npz")
     save_model(model, shared, examples=False)
     with np.load(path) as whole, np.load(shared) as without:
-        assert set(whole) - set(without) == {"familiar"}
+        assert set(whole) - set(without) == {"familiar", "digests"}
     assert np.array_equal(load_model(shared).predict_proba(clips), model.predict_proba(clips))
 
 
