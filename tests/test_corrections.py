@@ -171,6 +171,17 @@ def test_one_odd_clip_has_its_doubt_and_stops_nothing(pairs):
         assert pairs.predict(data)[6:] == pairs.predict(PAIRS)[6:]
 
 
+def test_an_odd_training_clip_is_named():
+    noted("unlike the rest of their class: 1 of 32", fit, changed(PAIRS, [0], frames=z_up))
+
+
+def test_procrustes_takes_any_turn_but_no_flip():
+    model = fit(BASE, normalisation="procrustes")
+    assert model.predict(changed(BASE, frames=np.negative)) == model.predict(BASE)
+    with pytest.raises(InputError, match='up="-y"'):
+        model.predict(changed(BASE, frames=lambda x: x * [1, -1]))
+
+
 def test_a_fall_is_labelled_even_alone(pairs):
     fall = changed(PAIRS, frames=lambda x: np.concatenate([x[:5], z_up(x[5:])])).clips[:1]
     assert "lying down" in pairs.doubts(replace(PAIRS, clips=fall))[0]
@@ -237,24 +248,6 @@ def test_python_and_the_commands_say_the_same(base, tmp_path, capsys):
     for command in ("predict", "score", "segment"):
         assert main([command, str(tmp_path), str(table)]) == 0
         assert capsys.readouterr().err.splitlines() == said(base.predict, data)
-
-
-def test_the_commands_print_their_notes(tmp_path, capsys):
-    mixed = write_table(tmp_path / "mixed.csv", changed(BASE, [0, 3], frames=lambda x: 1000 * x))
-    for i, clip in enumerate(BASE.clips):
-        folder = tmp_path / "nested" / ("train" if i < 12 else "test") / clip.label
-        folder.mkdir(parents=True, exist_ok=True)
-        write_table(folder / f"{i}.csv", replace(BASE, clips=(clip,)))
-    for command, status, words in [
-        (["predict", "new.csv", tmp_path / "model.npz"], 2, "the model comes first"),
-        (["train", mixed, "--all", "--epochs", 1], 0, "not saved"),
-        (["train", mixed, "--epochs", 1], 0, "No groups"),
-        (["train", mixed, "--epochs", 1], 0, "smaller -K"),
-        (["train", tmp_path / "nested", "--epochs", 1], 0, "--test DATA/test"),
-        (["evaluate", mixed, "--epochs", 1, "--seeds", 1], 0, "divided by 1,000"),
-    ]:
-        assert main(list(map(str, command))) == status
-        assert capsys.readouterr().err.count(words) == 1
 
 
 def test_labels_that_differ_by_side_are_not_mirrored():

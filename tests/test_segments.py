@@ -108,6 +108,20 @@ def slowed(data, times):
     return minigcn.from_arrays([frames], [labels], joints=JOINTS)
 
 
+def timed(data, rate):
+    return replace(data, clips=tuple(replace(clip, rate=rate) for clip in data.clips))
+
+
+def test_a_window_lasts_as_long_at_any_frame_rate(tmp_path):
+    model = ActionModel(window=9, epochs=25).fit(timed(recordings(3), 30))
+    minigcn.save_model(model, tmp_path / "model.npz")
+    model, fast = minigcn.load_model(tmp_path / "model.npz"), slowed(recordings(1, seed=1), 4)
+    with pytest.warns(minigcn.DataWarning, match="the window is 36 frames"):
+        assert model.score(timed(fast, 120)) > 0.95 > 0.85 > model.score(fast)
+    mixed = replace(fast, clips=timed(recordings(2), 30).clips + timed(fast, 120).clips)
+    assert {len(clip.frames) for clip in cut(mixed, 9).clips} == {9, 36}
+
+
 @pytest.mark.parametrize("pieces", [1, 7, 432])
 def test_with_a_hop_each_run_of_frames_takes_the_vote_of_its_middle(model, pieces):
     frames = slowed(recordings(1, seed=1), 4).clips[0].frames

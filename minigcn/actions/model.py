@@ -28,7 +28,7 @@ from minigcn.skeletons.descriptors import (
 )
 from minigcn.skeletons.layouts import Layout
 from minigcn.skeletons.profile import Profile, profile_of
-from minigcn.skeletons.readers import match_joints
+from minigcn.skeletons.readers import Conventions, match_joints
 from minigcn.skeletons.windows import apart, for_windows
 from minigcn.softmax import softmax
 
@@ -100,7 +100,7 @@ class ActionModel(FromRecipe, shares=settings_of("default") | {"recipe": RECIPE}
 
         # 1. Make the clips right, and note what they are like. With a window, cut them up.
         data, recipe, self.profile = corrections.examine(data, self._next_recipe())
-        self.recipe_, self.layout = recipe, data.layout
+        self.recipe_, self.layout, self.names_ = recipe, data.layout, list(data.layout.joints)
         self.dimensions, self.conventions_ = data.clips[0].frames.shape[-1], dict(data.conventions)
         vars(settings).update({name: getattr(recipe, name) for name in corrections.SUITED})
 
@@ -239,7 +239,7 @@ class ActionModel(FromRecipe, shares=settings_of("default") | {"recipe": RECIPE}
     def _conformed(self, data: Dataset, window: int = 0) -> Dataset:
         data = corrections.as_remembered(self._matched(data), self.conventions_, self.dimensions)
         up = self.conventions_.get("up")
-        return corrections.conformed(data, self.recipe, self.profile, window, up)
+        return corrections.conformed(data, self.recipe, self.profile, window, up, self.template)
 
     def _doubts(self, data: Dataset, X: np.ndarray, novelty: float) -> dict[str, np.ndarray]:
         """For each doubt, which of the clips (clips,) it is about."""
@@ -292,7 +292,10 @@ class ActionModel(FromRecipe, shares=settings_of("default") | {"recipe": RECIPE}
         self.adjacency = classifier.adjacency_ if about["adjacency_given"] else None
         self.settings_.adjacency, self.template, self.familiar = self.adjacency, None, None
 
-        self.conventions_ = dict(about.get("conventions", {}))
+        self.names_ = list(self.layout.joints)
+        # Before format 4, every position was used, however low its confidence.
+        self.conventions_ = dict(about.get("conventions", {"min_confidence": 0}))
+        Conventions(**self.conventions_)  # refuses any that are impossible
         self.digests_ = np.array(arrays.get("digests", ()), np.int64)
         if self.recipe_.normalisation == "procrustes":
             self.template = checked(arrays, "template", (n, self.dimensions))

@@ -12,12 +12,15 @@ from typing import Any
 import numpy as np
 
 from minigcn.errors import InputError, note
+from minigcn.settings import number, valid
 from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.corrections import conversion
 from minigcn.skeletons.missing import fill, fill_alone, is_coded, is_seen
-from minigcn.skeletons.readers import as_frames
+from minigcn.skeletons.readers import Conventions, as_frames
 from minigcn.skeletons.tracking import untangle
 from minigcn.skeletons.windows import Sliding, frame_step, longest_gap, pace, stretches
+
+BLOCK = 256  # frames that are classified at once, which bounds the memory used
 
 
 class Voting:
@@ -74,9 +77,6 @@ def _in_context(peers: np.ndarray) -> np.ndarray:
     """
     beside = (peers[:, 0] + peers[:, -1]).mean(axis=1, keepdims=True)
     return peers[:, peers.shape[1] // 2] * np.sqrt(beside)
-
-
-BLOCK = 256  # frames that are classified at once, which bounds the memory used
 
 
 @dataclass(frozen=True)
@@ -139,12 +139,12 @@ def timeline_of(model: Any, clip: Clip, window: int) -> Timeline:
         segmenter.probabilities = probabilities
         # A span runs up to the next one's first frame, so it covers any short gap before that.
         row = [*rows.tolist(), int(rows[-1]) + 1]
-        number: list = [None] * len(row)
+        frame: list = [None] * len(row)
         if numbers is not None:
-            number = [*numbers.tolist(), int(numbers[-1]) + step]
+            frame = [*numbers.tolist(), int(numbers[-1]) + step]
         for span in segmenter.advance(stretch.frames) + segmenter.finish():
             a, b = span.start, span.end
-            spans.append(Span(clip.name, row[a], row[b], span.label, number[a], number[b]))
+            spans.append(Span(clip.name, row[a], row[b], span.label, frame[a], frame[b]))
             labels += [span.label] * (b - a)
     return Timeline(clip, spans, labels, np.concatenate(probabilities))
 
@@ -198,16 +198,17 @@ class Segmenter:
     ) -> None:
         self.model, self.name, self.window = model, name, window_for(model, window)
         self.probabilities: list[np.ndarray] | None = None
+        rate = valid("rate", rate, number(None, 1e-6))
         usual = self.window == model.profile.usual_length > 1
         self._pace = pace(rate, model.profile.rate) if usual else 1
         if self._pace != 1:
-            self.window = max(2, round(self.window * self._pace))
+            self.window = window_for(model, max(2, round(self.window * self._pace)))
             note(
                 f"At {rate:.3g} frames a second, in place of the {model.profile.rate:.3g} in "
                 f"training, the window is {self.window:,} frames."
             )
         self._hold = max(1, min(self.window // 3, round(model.recipe.hold * self._pace)))
-        self._up = up or model.conventions_.get("up")
+        self._up = Conventions(up=up).up or model.conventions_.get("up")
         self._into_training = np.empty(0)  # a (d, d) matrix, once a body has been seen
         self._nothing = np.empty((0, len(model.layout.joints), model.dimensions), "f4")
         self._next = start  # the row of the next frame to be fed

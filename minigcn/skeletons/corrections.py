@@ -25,6 +25,7 @@ from minigcn.skeletons.tracking import untangle
 from minigcn.skeletons.windows import apart, cut, for_windows, pace
 
 SUITED = ("views", "mirrored", "duration", "rotation")  # the settings that `examine` may change
+MANY = 10  # so many odd clips are no accident
 TILTED = "lying down or upside down"
 LONG = "far longer than in training (for several actions, use segment)"
 
@@ -44,17 +45,21 @@ def examine(data: Dataset, settings: S) -> tuple[Dataset, S, Profile]:
         data = _in_one_unit(data)
     profile = profile_of(data, settings.window)
     _note_mistyped(data)
+    _note_fallen(data, settings, profile)
     lacking, labels = measure(data).partial, np.array([str(clip.label) for clip in data.clips])
     if any(lacking[labels == label].mean() >= 0.25 for label in set(labels[lacking])):
         # The absence may be what defines the class, and a swap or a mirror would undo it.
         settings = replace(settings, views="none", mirrored=0.0)
-    data = cut(data, settings.window) if settings.window else _timed(data, settings, profile)
-    return data, _suited(data, settings, profile), profile
+    data = cut(data, settings.window) if settings.window else data
+    settings = _suited(data, settings, profile)
+    return _timed(data, settings, profile), settings, profile
 
 
 def as_remembered(data: Dataset, conventions: dict[str, Any], dimensions: int) -> Dataset:
     """New clips, read with a model's `conventions`. The way up is left to `conformed`."""
-    data = _read_as(data, {name: value for name, value in conventions.items() if name != "up"})
+    sure = all(clip.confidence is None for clip in data.clips) and "third" not in conventions
+    skipped = ("up", "min_confidence") if sure else ("up",)
+    data = _read_as(data, {key: value for key, value in conventions.items() if key not in skipped})
     if (d := data.clips[0].frames.shape[-1]) != dimensions:
         hint = 'a confidence, give third="confidence"' if d == 3 else 'there, give third="z"'
         raise InputError(
@@ -65,13 +70,18 @@ def as_remembered(data: Dataset, conventions: dict[str, Any], dimensions: int) -
 
 
 def conformed(
-    data: Dataset, settings: FeatureSettings, profile: Profile, window: int = 0, up: Any = None
+    data: Dataset,
+    settings: FeatureSettings,
+    profile: Profile,
+    window: int = 0,
+    up: Any = None,
+    template: np.ndarray | None = None,
 ) -> Dataset:
     """New clips, made like the training clips, in whose files the axis `up` pointed up.
 
     With a `window` they are recordings to be segmented, and without one each is a single action.
     """
-    data = _same_way_up(data, settings, profile, up)
+    data = _same_way_up(data, settings, profile, up, template)
     data = _mended(with_origins(data, profile.origins), window)
     data = _converted(data, _factors(data, settings, profile), "the training clips")
     return data if window else _timed(data, settings, profile)
@@ -84,9 +94,9 @@ def conversion(first: Dataset, settings: FeatureSettings, profile: Profile, up: 
         unturned = Dataset(first.name, numbered(len(axes)), (Clip("", axes[None]),))
         axes = read_as(unturned, {"up": up}).clips[0].frames[0]
     first = replace(_with_frames(first, [frames @ axes]), given=("up",) * bool(up))
-    _same_way_up(first, settings, profile, None)
-    # A single pose may be a crouch, so it must be twice as far off to count as other units.
-    factors = _factors(first, settings, replace(profile, spread=profile.spread + np.log(2) / 2))
+    _same_way_up(first, settings, profile, None, None)
+    # A single pose may be a crouch, so it must be farther off to count as other units.
+    factors = _factors(first, settings, replace(profile, spread=profile.spread + 0.1))
     _converted(first, factors, "the training clips")
     return axes * float(factors[0])
 
@@ -200,6 +210,15 @@ def _stood_up(data: Dataset) -> Dataset:
     return read_as(data, {"up": up})
 
 
+def _note_fallen(data: Dataset, settings: FeatureSettings, profile: Profile) -> None:
+    """Name the training clips that are never upright, in a class that mostly is."""
+    labels = np.array([str(clip.label) for clip in data.clips])
+    odd = measure(data).upward(profile.heights)[..., 1].max(axis=1) < 0.3
+    odd &= np.isin(labels, [x for x in set(labels[odd]) if odd[labels == x].mean() < 0.5])
+    if odd.any() and profile.stands and _needs_vertical(settings):
+        note(f"Learned as they are, {TILTED} unlike the rest of their class: {named(data, odd)}.")
+
+
 def is_tilted(data: Dataset, settings: FeatureSettings, profile: Profile) -> np.ndarray:
     """(clips,): whether each is more tilted than any in training, where that matters."""
     bodies = measure(data)
@@ -207,7 +226,9 @@ def is_tilted(data: Dataset, settings: FeatureSettings, profile: Profile) -> np.
     return tilted & (bodies.partial == profile.partial) & _needs_vertical(settings)
 
 
-def _same_way_up(data: Dataset, settings: FeatureSettings, profile: Profile, up: Any) -> Dataset:
+def _same_way_up(
+    data: Dataset, settings: FeatureSettings, profile: Profile, up: Any, template: np.ndarray | None
+) -> Dataset:
     """New clips, turned as the training clips were. A set that still lies down is refused.
 
     Which axis is up can be seen. Whether the file is also a mirror image cannot, so the user says.
@@ -216,11 +237,13 @@ def _same_way_up(data: Dataset, settings: FeatureSettings, profile: Profile, up:
     upward = as_read.upward(profile.heights)
     if up and not (profile.stands and np.median(upward[..., 1]) > 0.8):  # unless already upright
         data = _read_as(data, {"up": up})
-    if not (_needs_vertical(settings) and (alike := as_read.partial == profile.partial).any()):
+    # Procrustes undoes any turn, but not a flip, such as that between an image's y and a graph's.
+    matters = _needs_vertical(settings) or (profile.stands and _is_flipped(data, template))
+    if not (matters and (alike := as_read.partial == profile.partial).any()):
         return data
     # Someone who falls is upright at first, so each clip is judged by its most upright pose.
     best = (measure(data).upward(profile.heights) if up else upward)[alike, :, 1].max(axis=1)
-    many = len(best) >= 10
+    many = len(best) >= MANY
     limit = 0.5 if many and profile.stands and not said else profile.tilted
     if np.mean(best < limit) > 0.9 and (many or not said):
         axis = axis_name(upward[alike].mean(axis=(0, 1)))
@@ -230,6 +253,14 @@ def _same_way_up(data: Dataset, settings: FeatureSettings, profile: Profile, up:
             + ' For bodies seen from above, train with normalisation="procrustes"'
         )
     return data
+
+
+def _is_flipped(data: Dataset, template: np.ndarray | None) -> bool:
+    """Whether a set's poses P are mostly mirror images of the template T, so that det PᵀT < 0."""
+    if template is None or len(data.clips) < MANY:
+        return False
+    poses = np.array([clip.frames.mean(axis=0) for clip in data.clips])
+    return bool(np.mean(np.linalg.det(poses.mT @ template) < 0) > 0.7)
 
 
 # Labels, and settings that would hide a difference between classes
@@ -255,6 +286,7 @@ def _note_mistyped(data: Dataset) -> None:
     words = {label: re.sub(r"\d", "", label) for label in data.classes}
     for label, word in words.items():
         common = [x for x in words if counts[x] >= 5 * counts[label] and words[x] != word]
+        common = common if len(word) > 3 else []  # too short to tell, as "one" is from "none"
         for meant in get_close_matches(label, common, n=1, cutoff=0.75):
             note(
                 f"The rare label {brief(label)!r} is learned as a class of its own. "
