@@ -241,8 +241,10 @@ def _same_way_up(
     matters = _needs_vertical(settings) or (profile.stands and _is_flipped(data, template))
     if not (matters and (alike := as_read.partial == profile.partial).any()):
         return data
-    # Someone who falls is upright at first, so each clip is judged by its most upright pose.
-    best = (measure(data).upward(profile.heights) if up else upward)[alike, :, 1].max(axis=1)
+    # Someone who falls is upright at first, so a clip is judged by its most upright pose. A hand
+    # points every way at times, so it is judged by its mean.
+    upright = (measure(data).upward(profile.heights) if up else upward)[alike, :, 1]
+    best = upright.max(axis=1) if profile.stands else upright.mean(axis=1)
     many = len(best) >= MANY
     limit = 0.5 if many and profile.stands and not said else profile.tilted
     if np.mean(best < limit) > 0.9 and (many or not said):
