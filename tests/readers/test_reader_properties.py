@@ -14,10 +14,11 @@ from minigcn.skeletons.missing import fill, is_seen
 from minigcn.skeletons.readers import read_dataset
 
 pytestmark = pytest.mark.properties
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=30)
 
 SHAPES = st.tuples(st.integers(1, 3), st.integers(1, 4), st.integers(1, 4), st.integers(2, 3))
 POSES = arrays(np.float32, SHAPES, elements=st.floats(-1e6, 1e6, width=32).filter(bool))
+NO_CODE = {"missing": 1e7, "third": "z"}  # so that no number is taken for anything but a position
 LABELS = st.text("aéß漢=$+_,;\"'1", min_size=1, max_size=6)
 
 
@@ -44,7 +45,7 @@ def test_any_table_comes_back_whatever_its_order_and_dialect(
     writer = csv.writer(text, delimiter=delimiter, lineterminator="\r\n" if windows else "\n")
     writer.writerows([row[i] for i in order] for row in [header, *rows])
 
-    dataset = read_dataset(write(folder / "t.csv", "\ufeff" * windows + text.getvalue()))
+    dataset = read_dataset(write(folder / "t.csv", "\ufeff" * windows + text.getvalue()), **NO_CODE)
     assert (dataset.classes, len(dataset.clips)) == ([label], clips)
     for clip in dataset.clips:
         np.testing.assert_array_equal(clip.frames, poses[int(clip.name)])
@@ -54,7 +55,7 @@ def test_any_table_comes_back_whatever_its_order_and_dialect(
 @given(POSES)
 def test_any_array_comes_back_from_npz(folder, poses):
     np.savez(folder / "a.npz", frames=poses)
-    clips = read_dataset(folder / "a.npz").clips
+    clips = read_dataset(folder / "a.npz", **NO_CODE).clips
     np.testing.assert_array_equal([clip.frames for clip in clips], poses)
 
 

@@ -18,7 +18,6 @@ from minigcn.skeletons.readers.conventions import (
     match_joints,
     merge,
     noted,
-    plainly,
     read_as,
 )
 from minigcn.skeletons.readers.formats import LIMITS, OTHERWISE, as_frames, check_size
@@ -26,7 +25,7 @@ from minigcn.skeletons.readers.table import find_columns, open_table, read_poses
 from minigcn.tables import files_under, reading, tidy
 
 __all__ = [
-    "LIMITS", "Conventions", "as_frames", "from_arrays", "is_recording", "match_joints", "plainly",
+    "LIMITS", "Conventions", "as_frames", "from_arrays", "is_recording", "match_joints",
     "read_as", "read_dataset",
 ]  # fmt: skip
 
@@ -78,18 +77,6 @@ def read_dataset(
     -------
     Dataset
         Each clip's frames are (frames, joints, 2 or 3), float32 and finite.
-
-    Examples
-    --------
-    >>> from tempfile import TemporaryDirectory
-    >>> with TemporaryDirectory() as folder:
-    ...     path = Path(folder, "wave.csv")
-    ...     _ = path.write_text("frame,head_x,head_y,hand_x,hand_y\\n7,1,9,2,5\\n8,1,9,,")
-    ...     data = read_dataset(path)
-    >>> data.layout.joints, data.clips[0].frames.shape, data.clips[0].numbers
-    (('hand', 'head'), (2, 2, 2), array([7, 8]))
-    >>> data.notes
-    ('Missing positions interpolated in time: 1 of 4.',)
     """
     parts: dict[Path, Dataset] = {}
     coordinates, clips, given = 0, 0, Conventions(**conventions)

@@ -2,7 +2,6 @@
 
 import json
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ import numpy as np
 
 from minigcn.errors import InputError, brief, some
 from minigcn.settings import Settings, choice, number
-from minigcn.skeletons.clips import Clip, Dataset
+from minigcn.skeletons.clips import Clip, Dataset, plainly
 from minigcn.skeletons.layouts import BODY25, BODY25B, COCO18, NAMED, Layout, numbered, two_people
 from minigcn.skeletons.missing import fill_missing, is_seen
 from minigcn.tables import read_bytes, snake_case
@@ -182,11 +181,6 @@ def _pattern(names: str) -> re.Pattern:
     if fields not in (["{group}"], ["{label}"], ["{group}", "{label}"]):
         raise InputError(f'names="{names}" needs {{group}}, {{label}} or one of each')
     return re.compile("".join(special.get(piece) or re.escape(piece) for piece in pieces))
-
-
-def plainly(label: str) -> str:
-    """Without the differences that typing makes: case, a full stop, or full-width letters."""
-    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
 
 
 def respellings(texts: Iterable[str | None], what: str) -> tuple[dict[Any, str], list[str]]:
