@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from figurine import ACTIONS, acts, write_table
 
 import minigcn
 from minigcn import nn
@@ -55,10 +56,10 @@ def test_train_and_evaluate_agree_and_the_seed_matters(run):
 
 def test_from_a_table_to_predictions_with_labels_kept_as_text(run, table, tmp_path):
     out = tmp_path / "modèle"
-    assert run("train", table, "--out", out)["n_test"] == 3
+    assert run("train", table, "--epochs", 1, "--out", out)["n_test"] == 3
     figures = {"curves.png", "operators.png", "edges.png"}
     assert {path.name for path in out.iterdir()} == {"model.npz", "confusion.png", *figures}
-    report = run("train", table, "--all", "--out", out, "--overwrite")
+    report = run("train", table, "--all", "--epochs", 40, "--out", out, "--overwrite")
     assert (report["accuracy"], report["n_train"]) == (None, 15)
     assert {path.name for path in out.iterdir()} == {"model.npz", *figures}
 
@@ -66,7 +67,7 @@ def test_from_a_table_to_predictions_with_labels_kept_as_text(run, table, tmp_pa
     assert {r["clip"]: r["label"] for r in rows} == {f"@take{i}": LABELS[i % 3] for i in range(15)}
     assert sum(rows[0]["probabilities"].values()) == pytest.approx(1)
     header, first, *_ = csv.reader((out / "p.csv").read_text(encoding="utf-8-sig").splitlines())
-    assert header == ["clip", "label", "$x_$", "'=1+1", "salut à toi"]
+    assert header == ["clip", "label", "$x_$", "'=1+1", "salut à toi", "doubt"]
     assert first[:2] == ["'@take0", "'=1+1"]
 
 
@@ -107,13 +108,18 @@ def test_gradcheck_passes_and_fails_when_a_backward_is_broken(run, capsys, monke
         ("train poses.csv --set filters=many", "expected int, got 'many'"),
         ("train poses.csv --set name=1", "unknown setting 'name'"),
         ("train poses.csv --set K=2", "a flag of its own"),
-        ("train poses.csv --out poses.csv/inside", "cannot write to the folder"),
+        ("train poses.csv --out poses.csv/inside", "cannot write poses.csv/inside"),
         ("train poses.csv --out .", "model.npz exists"),
         ("evaluate poses.csv --operator gcn", "--bones"),
         ("ablate poses.csv --operator gcn", "use evaluate"),
         ("ablate poses.csv -K 1 --constraint orth", "needs K ≥ 2"),
         ("predict model.npz poses.csv", "not a minigcn model"),
-        ("predict model.npz poses.csv --out poses.csv", "poses.csv exists"),
+        ("predict model.npz poses.csv --out poses.csv", "poses.csv is an input"),
+        ("train poses.csv --set rate=1 --set rate=2", "takes one value, but got 1.0 and 2.0"),
+        ("train poses.csv --constraint sym,stc", "`minigcn compare` takes a list"),
+        ("compare poses.csv --constraint sym,mine", "unknown constraint"),
+        ("teacher --constraint sym,mine", "unknown constraint"),
+        ("train poses.csv --names {group}take*", "with `minigcn train --all`"),
     ],
 )
 def test_bad_input_gets_one_message_before_any_training(
@@ -126,6 +132,56 @@ def test_bad_input_gets_one_message_before_any_training(
     out, err = capsys.readouterr()
     assert out == "" and message in err.splitlines()[-1]
     assert Path("model.npz").read_text() == "precious"
+
+
+def test_a_model_in_the_wrong_place_or_of_the_wrong_kind_is_named(
+    table, blobs, capsys, monkeypatch
+):
+    monkeypatch.chdir(table.parent)
+    minigcn.save_model(minigcn.GCNClassifier(epochs=1).fit(*blobs), "arrays.npz")
+    for command, message in {
+        "predict arrays.npz poses.csv": "holds a GCNClassifier, and this command takes a model of",
+        "score poses.csv arrays.npz": "the model comes first",
+        "train arrays.npz": "predict, score, segment and explain take a model",
+    }.items():
+        assert main(command.split()) == 2 and message in capsys.readouterr().err
+
+
+def test_a_model_remembers_how_its_clips_were_read_and_gives_each_its_doubt(run, tmp_path):
+    def table(name, labels, seed):
+        data = acts(labels, seed, lambda frames: frames * [1, -1])
+        return write_table(tmp_path / name, data)
+
+    run(
+        "train",
+        table("a.csv", ACTIONS * 9, 0),
+        "--up=-y",
+        "--all",
+        "--epochs",
+        20,
+        "--out",
+        tmp_path,
+    )
+    new = table("b.csv", [*ACTIONS, "spread"], 1)
+    rows = run("predict", tmp_path, new, "--out", tmp_path / "p.csv")
+    assert rows == run("predict", tmp_path, new, "--up=-y")
+    assert [row["label"] for row in rows[:3]] == ACTIONS and "unlike" in rows[3]["doubt"]
+    written = csv.DictReader((tmp_path / "p.csv").read_text(encoding="utf-8-sig").splitlines())
+    assert [row["doubt"] for row in written] == [row["doubt"] for row in rows]
+
+
+def test_what_a_score_or_a_model_lacks_is_said_once(tmp_path, capsys):
+    for name, seed in ("train", 0), ("test", 1):
+        (tmp_path / name).mkdir()
+        data = acts(ACTIONS * 3, seed, lambda frames: 1000**seed * frames)
+        write_table(tmp_path / name / "poses.csv", data)
+    for command, notes in {
+        "train --all": ["not saved", "smaller -K"],
+        "evaluate --seeds 2": ["No groups", "and --test the other", "units"],
+    }.items():
+        assert main([*command.split(), str(tmp_path), "--epochs", "1"]) == 0
+        err = capsys.readouterr().err
+        assert [err.count(words) for words in notes] == [1] * len(notes)
 
 
 def test_help_loads_no_heavy_library():

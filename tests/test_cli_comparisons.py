@@ -27,13 +27,19 @@ def test_train_score_and_evaluate_agree_on_a_test_set(run, tmp_path):
     assert evaluated["accuracy"] == trained["accuracy"]
 
 
-def test_a_label_that_the_model_never_saw_is_named_and_counted_wrong(run, tmp_path, capsys):
-    run("train", TRAIN, "--all", "--epochs", 1, "--set", "views=none", "--out", tmp_path)
+@pytest.mark.parametrize("command", ["score", "evaluate"])
+def test_a_label_that_the_model_never_saw_is_named_and_counted_wrong(
+    run, tmp_path, capsys, command
+):
     with np.load(RELEASED / "clips.npz") as file:
-        np.savez(tmp_path / "new.npz", labels=["bowing"] * 4, **file)
-    assert main(["score", str(tmp_path), str(tmp_path / "new.npz")]) == 0
+        np.savez(tmp_path / "new.npz", labels=["bowing"] * 3 + ["Kicking"], **file)
+    model = [TRAIN, "--epochs", 1, "--seeds", 1, "--test"]
+    if command == "score":
+        model = [RELEASED / "v1_default.npz"]
+    assert main([command, *map(str, model), str(tmp_path / "new.npz"), "--json"]) == 0
     out, err = capsys.readouterr()
-    assert "0.0% (0 of 4 clips)" in out and "never seen these labels" in err and "bowing" in err
+    per_class = json.loads(out)["per_class"]
+    assert list(per_class) == ["bowing", "kicking"] and per_class["bowing"] == 0 and "bowing" in err
 
 
 @pytest.mark.parametrize(
@@ -102,17 +108,35 @@ def test_explain_draws_a_released_model(run, tmp_path, name, has_links):
     assert {path.name for path in tmp_path.iterdir()} == {"explanation.png", "joints.png"} | graph
 
 
-def test_a_graph_replaces_an_earlier_result_but_never_the_users_own_edges(run, tmp_path, capsys):
-    explain = "explain", RELEASED / "v1_hpm.npz", TRAIN, "--out", tmp_path
-    edges, header = tmp_path / "edges.csv", "from,to,weight,stability\n"
-    edges.write_text("from,to\nhead,neck\n")
-    assert main(["connect", str(TRAIN), "--out", str(tmp_path)]) == 2
-    assert main(list(map(str, explain))) == 0 and (tmp_path / "joints.png").exists()
-    assert capsys.readouterr().err.count("would be lost") == 2
-    assert edges.read_text() == "from,to\nhead,neck\n"
-    edges.write_text(header, encoding="utf-8-sig")
-    run(*explain)
-    assert len(edges.read_text(encoding="utf-8-sig").removeprefix(header).splitlines()) > 10
+PLUGIN = """
+import minigcn
+from own_parts import Squash
+
+minigcn.register_constraint("mine", Squash)
+"""
+
+
+def test_a_list_of_constraints_gives_what_evaluate_gives_for_each(run, tmp_path):
+    (tmp_path / "mine.py").write_text(PLUGIN)
+    common = SAMPLE, "--plugin", tmp_path / "mine.py", "--epochs", 3, "--seeds", 2, "--fold", 1
+    listed = "--constraint", "mine, orth+stc", "--constraint", "none"
+    report = run("compare", *common, *listed, "--out", tmp_path)
+    assert list(methods := report["methods"]) == ["mine", "orth+stc", "none"]
+    for name, method in methods.items():
+        assert method["per_seed"] == run("evaluate", *common, "--constraint", name)["per_seed"]
+        lead = method.get("lead", {"mean": 0})["mean"]
+        assert lead == pytest.approx(methods["mine"]["accuracy"] - method["accuracy"])
+    assert "constraint mine" in report["verdict"] and "lead" in methods["none"]
+    assert (tmp_path / "comparison.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("command", ["evaluate", "compare", "ablate -K 1 --operator learned"])
+def test_one_seed_has_no_spread(command, capsys):
+    for seeds in "12":
+        assert (
+            main([*command.split(), str(SAMPLE), "--epochs=1", "--fold=1", "--seeds", seeds]) == 0
+        )
+        assert ("±" in capsys.readouterr().out) == (seeds == "2")
 
 
 @pytest.mark.real_data

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from minigcn import load_model
-from minigcn.cli import main
-from minigcn.files import as_json, claimed
+from minigcn.cli import COMMANDS, main
+from minigcn.errors import InputError, note
+from minigcn.files import as_json
 
 SAMPLE = str(Path(__file__).parents[1] / "data" / "sample")
 COMMAND = [sys.executable, "-m", "minigcn"]
@@ -48,19 +48,42 @@ def test_a_closed_pipe_ends_quietly():
         assert b"Error" not in process.stderr.read() and process.wait() == 141
 
 
-def test_a_figure_that_cannot_be_written_leaves_the_model(tmp_path, capsys):
-    (tmp_path / "curves.png").mkdir()
-    assert main(["train", SAMPLE, "--epochs", "1", "--out", str(tmp_path)]) == 2
-    assert "model.npz, but a figure failed" in capsys.readouterr().err.splitlines()[-1]
-    assert len(load_model(tmp_path / "model.npz").classes) == 8
+@pytest.mark.parametrize(
+    ("command", "message", "shown"),
+    [
+        ("train", 'give up="z" or up="-y".', "give --up=z or --up=-y."),
+        ("train", "give bones=…, or missing=-1.5", "give --bones, or --missing=-1.5"),
+        (
+            "train",
+            "(min_confidence=0.3; K=2; window=N)",
+            "(--min-confidence=0.3; -K 2; --window=N)",
+        ),
+        ("train", 'names="{group}_*"', '--names="{group}_*"'),
+        ("train", "overwrite=True, examples=False", "--overwrite, --no-examples"),
+        ("train", "mirrored=0, --set rate=1", "--set mirrored=0, --set rate=1"),
+        ("gradcheck", 'mirrored=0, up="z"', 'mirrored=0, up="z"'),
+        ("train", "seed=1.csv, runs/seed=1, 'seed=1'", "seed=1.csv, runs/seed=1, 'seed=1'"),
+    ],
+)
+def test_keywords_in_notes_and_errors_become_flags(command, message, shown, capsys, monkeypatch):
+    def run(args):
+        note(message), note(message)
+        raise InputError(message)
+
+    monkeypatch.setitem(COMMANDS, command, (COMMANDS[command][0], run))
+    assert main([command]) == 2
+    assert capsys.readouterr().err == f"{shown}\nminigcn: {shown}\n"
 
 
-def test_a_second_run_cannot_write_into_the_same_folder(tmp_path, capsys):
-    with claimed(tmp_path):
-        assert main(["train", SAMPLE, "--out", str(tmp_path), "--overwrite"]) == 2
-    assert "another run is writing" in capsys.readouterr().err
-    with claimed(tmp_path):
-        assert not list(tmp_path.glob("*.npz"))
+@pytest.mark.parametrize("command", COMMANDS)
+def test_no_repeated_flag_drops_a_value(command, capsys):
+    flag, *values = ("--seed", "1", "2") if command == "gradcheck" else ("--out", "a", "b")
+    with pytest.raises(SystemExit, match="2"):
+        main([command, flag, values[0], flag, values[1]])
+    assert (
+        "{} takes one value, but was given {} and {}".format(flag, *values)
+        in capsys.readouterr().err
+    )
 
 
 def test_characters_that_the_font_lacks_get_one_note(tmp_path, rng, capsys):
@@ -87,7 +110,7 @@ def alive(group):
 @posix
 @pytest.mark.parametrize("how", ["Ctrl-C", "kill"])
 def test_a_stopped_sweep_leaves_no_worker_and_can_be_resumed(tmp_path, how, run):
-    flags = ["evaluate", SAMPLE, "--epochs", "20", "--fold", "1", "--out", str(tmp_path)]
+    flags = ["evaluate", SAMPLE, "--epochs", "5", "--fold", "1", "--out", str(tmp_path)]
     with (tmp_path / "log").open("w") as log:
         process = subprocess.Popen(
             [*COMMAND, *flags, "--seeds", "1000", "--jobs", "2"],

@@ -168,7 +168,7 @@ def test_save_writes_a_small_png_on_white_and_closes_the_figure(rng, tmp_path):
 def test_save_takes_other_formats_and_closes_the_figure_if_it_fails(tmp_path):
     path = plots.save(plots.matrices({"I": np.eye(2)}), tmp_path / "I.svg")
     assert "<svg" in path.read_text(encoding="utf-8")
-    with pytest.raises(OSError):
+    with pytest.raises(InputError, match="cannot write"):
         plots.save(plots.matrices({"I": np.eye(2)}), path / "I.png")
     assert plt.get_fignums() == []
 

@@ -8,7 +8,7 @@
 #
 # - how repeating a simple rescaling makes a matrix symmetric and stochastic at once;
 # - how to backpropagate through a loop by hand;
-# - how to test a constraint of your own, train it, compare it with its controls, and save it.
+# - how to test a constraint of your own, train it, save it, and compare it with the paper's.
 
 # %%
 import matplotlib.pyplot as plt
@@ -314,11 +314,11 @@ class BoundedSinkhorn:
 minigcn.testing.check_constraint(BoundedSinkhorn)
 
 # %% [markdown]
-# ## Train it, and compare it
+# ## Train it beside its controls
 #
 # Once a constraint is *registered* under a name, that name works wherever `"stc"` does. We repeat
 # the pooled half of tutorial 10 with it, on new synthetic clips. The three controls come from the
-# library's `with_controls`, and we add the paper's constraint as a rival.
+# library's `with_controls`.
 #
 # This is only a first look. It has three seeds, few *epochs*, which are passes through the training
 # clips, and one learning rate for every arm. That is harder on the controls than tutorial 10 was,
@@ -346,7 +346,7 @@ def fit(recipe, seed):
 
 train, (test, labels) = clips(3), clips(4)
 narrow = make_recipe("pooled", K=2, filters=4, rate=0.12, operator_rate=0.1, epochs=60)
-arms = with_controls(make_recipe(narrow, constraint="bounded")) | {"orth+stc": narrow}
+arms = with_controls(make_recipe(narrow, constraint="bounded"))
 
 models, correct = {}, {}
 for arm, recipe in arms.items():
@@ -358,15 +358,13 @@ for arm, recipe in arms.items():
 
 # %% [markdown]
 # The numbers in brackets are the 95% intervals of tutorial 10, and each line ends with the verdict
-# on our constraint. Only the last line says whether the *constraint* was worth inventing, because
-# the others would also be won by any graph that learns well. If it says "within noise", then this
-# experiment cannot tell ours from the paper's, and that is the result to report.
+# on our constraint. They say whether the graph learned anything. They do not yet say whether the
+# *constraint* was worth inventing, because any graph that learns well would win them too.
 #
 # ## Save it
 #
 # A saved model holds the weights and the *name* of each part, but never any code. So a program that
-# loads this file must register `"bounded"` first. On the command line, put the class and the
-# `register_constraint` line in a file, and pass that file with `--plugin`.
+# loads this file must register `"bounded"` first.
 
 # %%
 import tempfile
@@ -388,13 +386,62 @@ print(f"its column sums are within {abs(A.sum(axis=1) - 1).max():.0e} of 1")
 # Symmetry is exact. The sums are only close to 1, because training has spread the entries of
 # $\hat A$ widely, and we saw that 30 steps are then too few to finish the job.
 #
+# ## Was it worth inventing?
+#
+# To answer that, our constraint has to stand beside the paper's and beside none at all, with the
+# same clips and the same seeds. One command does it. It needs our code in a file, which it runs
+# first. Such a file is called a *plugin*, and it ends by registering a name. You would write it in
+# an editor. Here we copy the four functions from the cells above.
+
+# %%
+import inspect
+import subprocess
+import sys
+
+functions = rescale, sinkhorn, rescale_backward, sinkhorn_backward
+plugin = "import numpy as np\nimport minigcn\n" + "".join(map(inspect.getsource, functions))
+plugin += """
+class Mine:
+    params, guarantees, start_size = {}, ("stochastic", "symmetric"), 2.0
+
+    def forward(self, A_hat):
+        squeezed = np.tanh(A_hat / 6)
+        A, path = sinkhorn(6 * squeezed)
+        return A, (squeezed, path)
+
+    def backward(self, G, cache):
+        squeezed, path = cache
+        return (1 - squeezed**2) * sinkhorn_backward(G, path), {}
+
+minigcn.register_constraint("mine", Mine)
+"""
+
+command = "minigcn compare --plugin mine.py --constraint mine,orth+stc,none"
+with tempfile.TemporaryDirectory() as folder:
+    Path(folder, "mine.py").write_text(plugin, encoding="utf-8")
+    words = [sys.executable, "-X", "utf8", "-m", *command.split()]
+    done = subprocess.run(words, cwd=folder, check=True, capture_output=True, encoding="utf-8")
+print(done.stdout)
+
+# %% [markdown]
+# The first name in the list is compared with each of the others. Where a row says "within noise",
+# this experiment cannot tell the two apart, and that is the result to report.
+#
+# With no data named, the command makes a quick trial on synthetic clips. For a real answer, give it
+# recordings and more seeds, and `--out` for a figure. `minigcn teacher` takes the same list, and
+# tries each constraint on the teachers of tutorial 8, whose graphs are known.
+#
+# ```sh
+# minigcn compare sbu --recipe pooled --seeds 5 --plugin mine.py --constraint mine,orth+stc,none
+# ```
+#
 # ## What to take away
 #
 # - Dividing by $\sqrt{r_i r_j}$ again and again keeps a matrix symmetric and makes it stochastic.
 # - To differentiate a loop, save its path and walk it backward. The result is exact for the steps
 #   taken, whether or not they have converged.
 # - A new constraint needs only `params`, `forward` and `backward`. Test it with `check_constraint`,
-#   register it, and compare it with its controls before you believe in it.
+#   register it, and compare it with its controls and its rivals before you believe in it.
 #
 # The manual's page on [extending minigcn](../docs/extending.md) does the same for operators and
 # whole networks.

@@ -20,19 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from minigcn import __version__
-from minigcn.cli import (
-    ablate,
-    compare,
-    connect,
-    evaluate,
-    explain,
-    gradcheck,
-    predict,
-    score,
-    segment,
-    teacher,
-    train,
-)
+from minigcn.cli import connect, experiments, gradcheck, saved, train
 from minigcn.cli.options import SETTINGS
 from minigcn.errors import InputError
 from minigcn.files import as_json
@@ -41,15 +29,15 @@ __all__ = ["main"]
 
 COMMANDS: dict[str, tuple[Callable, Callable]] = {
     "train": (train.add_arguments, train.run),
-    "evaluate": (evaluate.add_arguments, evaluate.run),
-    "compare": (compare.add_arguments, compare.run),
-    "ablate": (ablate.add_arguments, ablate.run),
-    "predict": (predict.add_arguments, predict.run),
-    "segment": (segment.add_arguments, segment.run),
-    "score": (score.add_arguments, score.run),
-    "explain": (explain.add_arguments, explain.run),
+    "evaluate": (experiments.add_evaluate, experiments.evaluate),
+    "compare": (experiments.add_compare, experiments.compare),
+    "ablate": (experiments.add_ablate, experiments.ablate),
+    "predict": (saved.add_predict, saved.predict),
+    "segment": (saved.add_segment, saved.segment),
+    "score": (saved.add_score, saved.score),
+    "explain": (saved.add_explain, saved.explain),
     "connect": (connect.add_arguments, connect.run),
-    "teacher": (teacher.add_arguments, teacher.run),
+    "teacher": (experiments.add_teacher, experiments.teacher),
     "gradcheck": (gradcheck.add_arguments, gradcheck.run),
 }
 

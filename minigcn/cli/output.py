@@ -16,6 +16,7 @@ from minigcn.models.operators import CONSTRAINED
 from minigcn.models.recipes import Recipe
 
 Rows = Sequence[Sequence[object]]
+Output = tuple[Any, str]  # a command's result: as a value for --json, and as text
 
 
 def add_out(parser: argparse.ArgumentParser, help: str, metavar: str = "DIR") -> None:
@@ -66,15 +67,16 @@ def count(n: int, noun: str) -> str:
     return f"{n} {noun}{'s' * (n != 1)}"
 
 
-def mean_and_spread(mean: float | None, std: float | None, failed: int) -> str:
-    """An accuracy over seeds, in percent, with the number of seeds that diverged."""
+def mean_and_spread(mean: float | None, std: float | None, seeds: int, failed: int) -> str:
+    """An accuracy over seeds, in percent, with how many diverged. One seed has no spread."""
     if mean is None or std is None:
         return "failed"
-    return f"{100 * mean:.1f} ± {100 * std:.1f}" + f", {failed} failed" * bool(failed)
+    spread = f" ± {100 * std:.1f}" if seeds - failed > 1 else ""
+    return f"{100 * mean:.1f}{spread}" + (f", {failed} failed" if failed else "")
 
 
 def accuracy_text(report: dict[str, Any], where: str, window: int = 0) -> str:
-    """The accuracy in all and by class, from `scores.accuracies`."""
+    """The accuracy in all and by class, from `statistics.accuracies`."""
     counts, per_class = report["confusion"], report["per_class"]
     rows = [
         (f"  {label}", f"{counts[i][i]}/{sum(counts[i])}", percent(per_class[label]))

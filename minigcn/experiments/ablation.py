@@ -59,21 +59,13 @@ class Cell:
 
 
 def grid(operators: Sequence[str], sizes: Sequence[int], constraints: Sequence[str]) -> list[Key]:
-    """Every combination but the paper's blanks: `orth` means nothing with one matrix.
-
-    >>> grid(["learned"], [1, 4], ["stc", "orth"])
-    [('learned', 1, 'stc'), ('learned', 4, 'stc'), ('learned', 4, 'orth')]
-    """
+    """Every combination but the paper's blanks: `orth` means nothing with one matrix."""
     keys = [(o, K, c) for o in operators for K in sizes for c in constraints]
     return [(o, K, c) for o, K, c in keys if K > 1 or not make_constraint(c).compares_matrices]
 
 
 def free_parameters(operator: str, K: int, constraint: str, n: int) -> int | None:
-    """The degrees of freedom of one of the table's stacks: the rank of its Jacobian.
-
-    >>> [free_parameters("learned", 4, constraint, n=30) for constraint in ("none", "sym", "stc")]
-    [3600, 1860, 3480]
-    """
+    """The degrees of freedom of one of the table's stacks: the rank of its Jacobian."""
     if operator == "hpm":
         return 0
     if constraint not in CONSTRAINTS:
@@ -90,11 +82,7 @@ def free_parameters(operator: str, K: int, constraint: str, n: int) -> int | Non
 
 
 def in_order(constraints: Iterable[str]) -> list[str]:
-    """Each name once: the paper's columns in the paper's order, then any others.
-
-    >>> in_order(["sinkhorn", "stc", "none", "stc"])
-    ['none', 'stc', 'sinkhorn']
-    """
+    """Each name once: the paper's columns in the paper's order, then any others."""
     return sorted(set(constraints), key=lambda c: ((*CONSTRAINTS, c).index(c), c))
 
 
@@ -108,24 +96,7 @@ def by_cell(results: Mapping[Run, Result]) -> dict[Key, dict[Run, Result]]:
 
 
 def tabulate(results: Mapping[Run, Result], n: int, with_paper: bool) -> list[Cell]:
-    """A cell for each operator, K and constraint that was run.
-
-    Parameters
-    ----------
-    results : dict of Run to Result
-        From `sweep`.
-    n : int
-        The number of joints, on which the number of free parameters depends.
-    with_paper : bool
-        Whether to add the paper's figures, which are for SBU.
-
-    Examples
-    --------
-    >>> from minigcn.models.recipes import make_recipe
-    >>> results = {Run(make_recipe(), 5, 0): Result([0, 1], [[1, 0], [1, 0]], 9)}
-    >>> [(cell.K, cell.accuracy, cell.paper) for cell in tabulate(results, 30, with_paper=True)]
-    [(4, 0.5, 0.9846)]
-    """
+    """A cell for each operator, K and constraint, on n joints. The paper's figures are for SBU."""
     cells = []
     for key, runs in by_cell(results).items():
         scores = [seed.mean() for seed in correct_by_seed(runs)]
@@ -141,19 +112,6 @@ def claims(results: Mapping[Run, Result]) -> dict[str, Difference]:
 
     A cell in which every seed diverged counts as not run. Each claim uses the seeds with which
     none of its other cells diverged.
-
-    Parameters
-    ----------
-    results : dict of Run to Result
-        From `sweep`, with the same folds and seeds in every cell.
-
-    Examples
-    --------
-    >>> from minigcn.models.recipes import make_recipe
-    >>> runs = [Run(make_recipe(operator=name), 5, 0) for name in ("learned", "hpm")]
-    >>> results = dict(zip(runs, [Result([0], [[1, 0]], 9), Result([0], [[0, 1]], 9)]))
-    >>> print(claims(results)["learned − hpm, over all cells"])
-    +100.0 [+100.0, +100.0]
     """
     cells = {key: runs for key, runs in by_cell(results).items() if correct_by_seed(runs).size}
     pairs: dict[str, list[tuple[Key, Key]]] = {}

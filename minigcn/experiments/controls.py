@@ -1,10 +1,19 @@
-"""Does learning the graph help? Train the same model without that, in three ways, and compare."""
+"""Comparing models: a learned graph with its three controls, or one constraint with others."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from minigcn.errors import InputError
-from minigcn.experiments.statistics import Difference
+from minigcn.experiments.statistics import (
+    Difference,
+    correct_by_seed,
+    failed_seeds,
+    paired_difference,
+    summarise,
+    without,
+)
+from minigcn.experiments.sweep import Result, Run
 from minigcn.models.networks import NETWORKS
 from minigcn.models.operators import OPERATORS
 from minigcn.models.recipes import Recipe, make_recipe
@@ -18,19 +27,7 @@ _IN_WORDS = {"frozen": "a frozen random graph", "skeleton": "the skeleton", "no 
 
 
 def with_controls(recipe: Recipe) -> dict[str, Recipe]:
-    """The recipe, as "learned", and each control. Every other setting is the same in all four.
-
-    Parameters
-    ----------
-    recipe : Recipe
-        One of our networks, with a graph that is learned.
-
-    Examples
-    --------
-    >>> recipes = with_controls(make_recipe())
-    >>> {name: recipe.operator for name, recipe in recipes.items()}
-    {'learned': 'learned', 'frozen': 'learned', 'skeleton': 'hpm', 'no graph': 'identity'}
-    """
+    """The recipe, as "learned", and each control. Every other setting is the same in all four."""
     handcrafted = recipe.operator in set(OPERATORS.built_in) - {"learned", "lpm"}
     if handcrafted or recipe.operator_rate == 0 or recipe.network not in list(NETWORKS.built_in):
         raise InputError(
@@ -40,30 +37,41 @@ def with_controls(recipe: Recipe) -> dict[str, Recipe]:
     return {"learned": recipe} | {name: make_recipe(recipe, **s) for name, s in CONTROLS.items()}
 
 
-def verdict(leads: Mapping[str, Difference], recipe: Recipe) -> str:
-    """What the learned graph's leads over its controls amount to, in plain words.
+def compare(
+    recipes: Mapping[str, Recipe], results: Mapping[Run, Result], classes: Sequence[str]
+) -> tuple[dict[str, dict[str, Any]], dict[str, Difference]]:
+    """Each recipe's summary, and the first one's lead over each of the others.
 
-    Parameters
-    ----------
-    leads : dict of str to Difference
-        For each of `CONTROLS` that was run, the learned graph's accuracy less the control's.
-    recipe : Recipe
-        The learned model's.
-
-    Examples
-    --------
-    >>> verdict({"no graph": Difference(0.2, 0.1, 0.3)}, make_recipe())
-    'Learning the graph helps here: it beats no graph by more than noise.'
+    A lead is over the seeds with which neither diverged, and is left out if there are none.
     """
+    first, *others = own = {
+        name: {run: result for run, result in results.items() if run.recipe == recipe}
+        for name, recipe in recipes.items()
+    }
+    methods, leads = {name: summarise(runs, classes) for name, runs in own.items()}, {}
+    for name in others:
+        failed = failed_seeds(own[first], own[name])
+        ours, theirs = (correct_by_seed(without(failed, own[x])) for x in (first, name))
+        if theirs.size:
+            lead = leads[name] = paired_difference(ours, theirs)
+            methods[name]["lead"] = asdict(lead) | {"verdict": lead.verdict}
+    return methods, leads
+
+
+def verdict(leads: Mapping[str, Difference], recipe: Recipe) -> str:
+    """What the leads of the model with this recipe amount to, in plain words."""
 
     def those(kind: str) -> str:
-        names = [_IN_WORDS[name] for name, lead in leads.items() if lead.verdict == kind]
+        names = [_IN_WORDS.get(name, name) for name, lead in leads.items() if lead.verdict == kind]
         return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
+    of_controls = leads.keys() <= CONTROLS.keys()
+    idea = "learning the graph" if of_controls else f"the constraint {recipe.constraint}"
+    claim = "helps" if of_controls else "is best"
     better, level, worse = those("better"), those("within noise"), those("worse")
     if not (level or worse):
-        return f"Learning the graph helps here: it beats {better} by more than noise."
-    sentences = ["These runs do not show that learning the graph helps."]
+        return f"{idea.capitalize()} {claim} here: it beats {better} by more than noise."
+    sentences = [f"These runs do not show that {idea} {claim}."]
     if better:
         sentences.append(f"It beats {better}.")
     if level:
@@ -73,6 +81,6 @@ def verdict(leads: Mapping[str, Difference], recipe: Recipe) -> str:
     if recipe.readout == "flatten":
         sentences.append(
             "This readout gives each joint its own weights, so it can do a graph's work itself. "
-            "Try --recipe pooled or --recipe deep."
+            'Try recipe="pooled" or recipe="deep".'
         )
     return " ".join(sentences)

@@ -14,29 +14,12 @@ from minigcn.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Planted:
-    """Features that are pure noise, and labels that depend on them only through A X W.
+    """Features that are pure noise, and labels that depend on them only through A X W."""
 
-    Attributes
-    ----------
-    X : ndarray of shape (samples, nodes, features)
-        Independent and standard normal.
-    labels : ndarray of shape (samples, nodes)
-        Where the largest entry is in each row of A X W.
-    A : ndarray of shape (nodes, nodes)
-        A[i, j] is what node i takes from node j.
-    W : ndarray of shape (features, classes)
-
-    Examples
-    --------
-    >>> task = make_planted()
-    >>> np.array_equal(task.labels, (task.A @ task.X @ task.W).argmax(axis=-1))
-    True
-    """
-
-    X: np.ndarray
-    labels: np.ndarray
-    A: np.ndarray
-    W: np.ndarray
+    X: np.ndarray  # (samples, nodes, features), independent and standard normal
+    labels: np.ndarray  # (samples, nodes): where the largest entry is in each row of A X W
+    A: np.ndarray  # (nodes, nodes): A[i, j] is what node i takes from node j
+    W: np.ndarray  # (features, classes)
 
 
 def make_planted(
@@ -49,28 +32,9 @@ def make_planted(
 ) -> Planted:
     """Hide a random directed graph with no self-loops in synthetic data.
 
-    Parameters
-    ----------
-    nodes : int, default 20
-    degree : int, default 2
-        Each node takes from this many others and gives to as many, with weight 1 / degree. So A's
-        rows and columns all sum to 1.
-    samples : int, default 500
-        More samples from the same seed extend the data, and leave the graph as it is.
-    features : int, default 4
-    classes : int, default 3
-        At most `features`. W's columns are orthonormal, so the classes are equally likely.
-    seed : int, default 0
-
-    Returns
-    -------
-    Planted
-
-    Examples
-    --------
-    >>> task = make_planted(nodes=5, samples=10)
-    >>> task.X.shape, task.A.sum(axis=0)
-    ((10, 5, 4), array([1., 1., 1., 1., 1.]))
+    Each node takes from `degree` others and gives to as many, with weight 1 / degree. So A's rows
+    and columns all sum to 1. W's columns are orthonormal, so the classes are equally likely.
+    More samples from the same seed extend the data, and leave the graph as it is.
     """
     for name, value, least in (
         ("nodes", nodes, 2),
@@ -109,19 +73,10 @@ def _regular_graph(nodes: int, degree: int, rng: np.random.Generator) -> np.ndar
 
 
 def edge_auc(scores: np.ndarray, A: np.ndarray) -> float:
-    """The chance that an edge of A scores higher than a non-edge, with a tie counting half.
+    """The chance that an edge of A (n, n) gets a higher score than a non-edge. A tie counts half.
 
-    It is 1 if some threshold on `scores` gives exactly A's edges, and about ½ for a guess.
+    It is 1 if some threshold on `scores` (n, n) gives exactly A's edges, and about ½ for a guess.
 
-    Parameters
-    ----------
-    scores : array_like of shape (n, n)
-        Such as the size of each entry of a learned matrix.
-    A : array_like of shape (n, n)
-        The true graph. Every entry that is not 0 is an edge.
-
-    Examples
-    --------
     >>> edge_auc([[0.1, 0.9], [0.3, 0.2]], [[0, 1], [1, 0]])
     1.0
     """

@@ -1,7 +1,4 @@
-"""Is one method better than another, or is the difference within noise?
-
-Summaries of runs: accuracy by seed, fold and class, and how well the constraints hold.
-"""
+"""Summing up runs: accuracy by seed, fold and class, and whether a lead is more than noise."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,29 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from minigcn.constraints.composition import as_composition
-from minigcn.constraints.orthogonal import overlap
 from minigcn.experiments.sweep import Result, Run
-from minigcn.models.gcn import GCNClassifier
 
 RESAMPLES = 10_000
 
 
 @dataclass(frozen=True)
 class Difference:
-    """A difference in accuracy, with its 95% interval. It prints in percentage points.
-
-    Parameters
-    ----------
-    mean, low, high : float
-        The difference and the ends of its interval, as fractions.
-
-    Examples
-    --------
-    >>> lead = Difference(0.02, -0.01, 0.05)
-    >>> print(lead, lead.verdict)
-    +2.0 [-1.0, +5.0] within noise
-    """
+    """A difference in accuracy and its 95% interval, as fractions. It prints in points."""
 
     mean: float
     low: float
@@ -49,21 +31,11 @@ class Difference:
 def paired_difference(first: np.ndarray, second: np.ndarray) -> Difference:
     """One method's accuracy less another's, on the same clips and with the same seeds.
 
+    Both are (seeds, clips), with 1 where a run labelled the clip correctly, and 0 elsewhere.
     The interval is a bootstrap that resamples the seeds and the test clips. Resampling seeds alone
     would only say whether the difference repeats on these same clips, and would be far too narrow.
     Clips of one pair of people are treated as independent, so it still errs on the narrow side.
 
-    Parameters
-    ----------
-    first, second : array_like of shape (seeds, clips)
-        1 where a run labelled the clip correctly, and 0 elsewhere.
-
-    Returns
-    -------
-    Difference
-
-    Examples
-    --------
     >>> print(paired_difference([[1, 1, 1, 1]], [[1, 1, 1, 0]]))
     +25.0 [+0.0, +75.0]
     """
@@ -78,24 +50,13 @@ def paired_difference(first: np.ndarray, second: np.ndarray) -> Difference:
     return Difference(float(gain.mean()), float(low), float(high))
 
 
-EPSILON = 0.01  # the ε of ε-orthogonality in reports
-
-
 def spread(values: Sequence[float] | np.ndarray) -> float:
-    """The sample standard deviation, or 0 for a single value.
-
-    >>> spread([1, 2, 3]), spread([5])
-    (1.0, 0.0)
-    """
+    """The sample standard deviation, or 0 for a single value."""
     return float(np.std(values, ddof=1)) if len(values) > 1 else 0.0
 
 
 def confusion(results: Sequence[Result]) -> np.ndarray:
-    """counts[i, j]: how often a clip of class i was called class j.
-
-    >>> confusion([Result([0, 1, 1], [[1, 0], [1, 0], [0, 1]], 9)]).tolist()
-    [[1, 0], [1, 1]]
-    """
+    """counts[i, j]: how often a clip of class i was called class j."""
     classes = len(results[0].probabilities[0])
     counts = np.zeros((classes, classes), dtype=int)
     for result in results:
@@ -103,24 +64,10 @@ def confusion(results: Sequence[Result]) -> np.ndarray:
     return counts
 
 
-def class_accuracies(counts: np.ndarray, classes: Sequence[str]) -> dict[str, float]:
-    """The accuracy on each class that was tested, from a confusion matrix.
-
-    >>> class_accuracies(np.array([[3, 1], [0, 0]]), ["bow", "wave"])
-    {'bow': 0.75}
-    """
-    rows = enumerate(zip(classes, counts, strict=True))
-    return {label: float(row[i] / row.sum()) for i, (label, row) in rows if row.any()}
-
-
 def accuracies(counts: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
-    """A confusion matrix, and what follows from it. With no clips, the accuracy is None.
-
-    >>> report = accuracies(np.array([[3, 0], [1, 0]]), ["none", "wave"])
-    >>> report["accuracy"], report["class_averaged_accuracy"]
-    (0.75, 0.5)
-    """
-    tested, per_class = int(counts.sum()), class_accuracies(counts, classes)
+    """A confusion matrix, and what follows from it. With no clips, the accuracy is None."""
+    tested, rows = int(counts.sum()), enumerate(zip(classes, counts, strict=True))
+    per_class = {label: float(row[i] / row.sum()) for i, (label, row) in rows if row.any()}
     return {
         "accuracy": np.trace(counts).item() / tested if tested else None,
         "class_averaged_accuracy": float(np.mean(list(per_class.values()))) if tested else None,
@@ -141,53 +88,21 @@ def without(seeds: set[int], results: Mapping[Run, Result]) -> dict[Run, Result]
     return {run: result for run, result in results.items() if run.seed not in seeds}
 
 
-def paired(first: Mapping[Run, Result], second: Mapping[Run, Result]) -> list[np.ndarray]:
-    """`correct_by_seed` for two models, over the seeds with which neither diverged."""
-    failed = failed_seeds(first, second)
-    return [correct_by_seed(without(failed, results)) for results in (first, second)]
-
-
 def correct_by_seed(results: Mapping[Run, Result]) -> np.ndarray:
-    """(seeds, clips): whether each seed's run got each test clip right, over all folds.
-
-    A seed with a run that diverged has no row.
-
-    >>> runs = {Run(None, 1, seed): Result([0, 1], [[1, 0], [1, 0]], 9) for seed in (0, 1)}
-    >>> correct_by_seed(runs).tolist()
-    [[1.0, 0.0], [1.0, 0.0]]
-    """
+    """(seeds, clips): whether each seed got each test clip right. One that diverged has no row."""
     rows: dict[int, list[np.ndarray]] = {}
-    for run in sorted(
-        without(failed_seeds(results), results), key=lambda run: (run.seed, run.fold)
-    ):
+    finished = without(failed_seeds(results), results)
+    for run in sorted(finished, key=lambda run: (run.seed, run.fold)):
         rows.setdefault(run.seed, []).append(results[run].correct)
     return np.array([np.concatenate(row) for row in rows.values()], dtype=float)
 
 
 def summarise(results: Mapping[Run, Result], classes: Sequence[str]) -> dict[str, Any]:
-    """Sum up one recipe's runs, over folds and seeds.
+    """Sum up one recipe's runs, of which there is one for every fold and seed.
 
-    Parameters
-    ----------
-    results : mapping of Run to Result
-        From `sweep`, with a run for every fold and seed.
-    classes : sequence of str
-        The names of the classes, from `all_classes`.
-
-    Returns
-    -------
-    dict
-        `accuracy` is the mean over folds, then over seeds, and `std` its deviation over seeds.
-        There are also `class_averaged_accuracy`, `ensemble_accuracy`, `per_seed`, `per_fold`,
-        `per_class` and `parameters`. `failed` lists the runs that diverged. Their seeds are left
-        out of all the rest, and if no seed is left, the numbers are None.
-
-    Examples
-    --------
-    >>> runs = {Run(None, 1, 0): Result([0, 1], [[1, 0], [1, 0]], 9)}
-    >>> report = summarise(runs | {Run(None, 1, 1): Result([], [], 0, "NaN")}, ["bow", "wave"])
-    >>> report["per_seed"], report["failed"]
-    ({0: 0.5}, [{'seed': 1, 'fold': 1, 'reason': 'NaN'}])
+    `accuracy` is the mean over folds, then over seeds, and `std` its deviation over seeds.
+    `failed` lists the runs that diverged. Their seeds are left out of all the rest, and if no
+    seed is left, the numbers are None.
     """
     failed = [
         {"seed": run.seed, "fold": run.fold, "reason": result.failure}
@@ -201,7 +116,7 @@ def summarise(results: Mapping[Run, Result], classes: Sequence[str]) -> dict[str
     folds, seeds = sorted({run.fold for run in results}), sorted({run.seed for run in results})
     by = {(run.seed, run.fold): result for run, result in results.items()}
     table = np.array([[by[seed, fold].correct.mean() for fold in folds] for seed in seeds])
-    per_class = class_accuracies(confusion(list(results.values())), classes)
+    pooled = accuracies(confusion(list(results.values())), classes)
     together = [  # the seeds' models as one ensemble, which averages their probabilities
         np.mean([by[seed, fold].probabilities for seed in seeds], axis=0).argmax(axis=1)
         == by[seeds[0], fold].truth
@@ -210,24 +125,11 @@ def summarise(results: Mapping[Run, Result], classes: Sequence[str]) -> dict[str
     return {
         "accuracy": float(table.mean()),
         "std": spread(table.mean(axis=1)),
-        "class_averaged_accuracy": float(np.mean(list(per_class.values()))),
+        "class_averaged_accuracy": pooled["class_averaged_accuracy"],
         "ensemble_accuracy": float(np.mean([correct.mean() for correct in together])),
         "per_seed": dict(zip(seeds, table.mean(axis=1).tolist(), strict=True)),
         "per_fold": dict(zip(folds, table.mean(axis=0).tolist(), strict=True)),
-        "per_class": per_class,
+        "per_class": pooled["per_class"],
         "parameters": by[seeds[0], folds[0]].parameters,
         "failed": failed,
     }
-
-
-def constraint_report(classifier: GCNClassifier) -> dict[str, float]:
-    """The violation of each promised property, and for `orth` the share of edges that overlap."""
-    A, recipe = classifier.operators_, classifier.recipe_
-    if A is None:
-        return {}
-    if recipe.differential:
-        A = np.eye(A.shape[1]) - A
-    report = as_composition(recipe.constraint).violations(A)
-    if "orthogonal" in report:
-        report = {"overlapping_edges": float(np.mean(overlap(A) > EPSILON))} | report
-    return report

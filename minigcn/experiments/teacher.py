@@ -5,28 +5,30 @@ learn. So the graph is nearly all that there is to find, and we know which const
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 
 from minigcn import nn
 from minigcn.constraints import make_constraint
-from minigcn.errors import InputError
+from minigcn.constraints.composition import CONSTRAINTS, step_names
+from minigcn.errors import Diverged, InputError
 from minigcn.progress import counted
 from minigcn.training import fit
 
 NODES, FEATURES, NOISE = 12, 3, 0.3
 CHANCES = (0.6, 0.2, 0.2)  # how likely each type of pair is. The first type means "no link".
-DECAYS = (0.0, 0.001, 0.005, 0.02, 0.06)  # every student tries the same ones
+SIZES, DECAYS = (1, 2, 3), (0.0, 0.001, 0.005, 0.02, 0.06)  # every student tries each K and decay
 SAMPLES = (8, 16, 32, 128)
 
-# For each kind of teacher: the constraints that are true of it, and some that are false.
+# For each kind of teacher, the constraints that are tried unless others are named.
 CASES = {
-    "symmetric": (("sym", "orth", "sym+orth"), ()),
-    "directed": (("orth",), ("sym",)),
-    "stochastic": (("stc",), ()),
-    "signed": ((), ("orth", "stc")),
+    "symmetric": ("sym", "orth", "sym+orth"),
+    "directed": ("orth", "sym"),
+    "stochastic": ("stc",),
+    "signed": ("orth", "stc"),
 }
 
 
@@ -45,12 +47,6 @@ class Teacher:
     ----------
     A : array (K, 12, 12)
     W : array (K, 3, 3)
-
-    Examples
-    --------
-    >>> A = Teacher("symmetric").A
-    >>> bool((A == A.mT).all() and (A.sum(axis=0) == 1).all())
-    True
     """
 
     def __init__(self, kind: str = "symmetric", seed: int = 0) -> None:
@@ -71,6 +67,11 @@ class Teacher:
         W[0] *= not self.has_types
         self.A, self.W = A, W / _size(_as_one_matrix(A, W))
 
+    @property
+    def unlinked(self) -> float:
+        """The share of pairs with no link: what always answering "no link" would get right."""
+        return float(self.A[0][~np.eye(NODES, dtype=bool)].mean())
+
     def samples(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """X and Y, both (nodes, features, count). X is standard normal, and Y has noise of 0.3."""
         X = rng.normal(size=(NODES, FEATURES, count))
@@ -81,6 +82,15 @@ class Teacher:
         """The share of pairs of different nodes at which the largest |Aₖ| has the teacher's k."""
         same = np.abs(A).argmax(axis=0) == np.abs(self.A).argmax(axis=0)
         return float(same[~np.eye(NODES, dtype=bool)].mean())
+
+    def obeys(self, constraint: str) -> bool | None:
+        """Whether a constraint is true of this teacher.
+
+        It is None for a user's constraint whose guarantees hold, since that may demand more.
+        """
+        if max(make_constraint(constraint).violations(self.A).values(), default=0) > 1e-9:
+            return False
+        return all(step in CONSTRAINTS.built_in for step in step_names(constraint)) or None
 
 
 def _as_one_matrix(A: np.ndarray, W: np.ndarray) -> np.ndarray:
@@ -95,96 +105,79 @@ def _size(M: np.ndarray) -> float:
 
 @dataclass(frozen=True)
 class Student:
-    """What `learn` found.
+    """What `learn` found."""
 
-    Attributes
-    ----------
-    A : array (K, n, n)
-        The learned matrices. Their order is arbitrary, so they are put in the teacher's.
-    error : float
-        The root mean square distance from the teacher's noiseless outputs, on new samples.
-        A student that always answers 0 has an error of 1.
-    right_types : float
-        The share of pairs whose largest |Aₖ| is the teacher's, or NaN if the teacher has no types.
-    decay : float
-        The weight decay that did best on the validation samples.
-    """
-
-    A: np.ndarray
-    error: float
-    right_types: float
-    decay: float
+    A: np.ndarray  # its matrices, as `as_types` arranges them if the teacher has types
+    error: float  # the root mean square distance from the teacher's noiseless outputs
+    right_types: float  # the share of pairs that get the teacher's type, or NaN if there are none
+    K: int  # the number of matrices and
+    decay: float  # the weight decay that did best on the validation samples
 
 
 def learn(
-    teacher: Teacher, constraint: str = "none", samples: int = 16, decays: Sequence[float] = DECAYS
+    teacher: Teacher,
+    constraint: str = "none",
+    samples: int = 16,
+    decays: Sequence[float] = DECAYS,
+    sizes: Sequence[int] = SIZES,
 ) -> Student:
-    """Train a student with each weight decay, and keep the best on as many validation samples.
+    """Train a student with each K and weight decay, and keep the best on validation samples.
 
-    A run takes 200 steps of Adam while γ rises to 30, and ends as it was at its best validation.
-
-    Parameters
-    ----------
-    teacher : Teacher
-        Its seed also decides the samples and the start, so all constraints get the same ones.
-    constraint : str, default "none"
-    samples : int, default 16
-    decays : sequence of float, default (0, 0.001, 0.005, 0.02, 0.06)
-        Each pulls both W and Â towards 0.
-
-    Examples
-    --------
-    >>> teacher = Teacher("symmetric")
-    >>> free, bound = learn(teacher, "none"), learn(teacher, "sym+orth")
-    >>> bound.error < free.error, bound.right_types > 0.9
-    (True, True)
+    There are as many of those as of training samples. The teacher's seed decides both, and the
+    start, so all constraints get the same ones. A run takes 200 steps of Adam while γ rises to 30,
+    and ends as it was at its best validation.
     """
     rng = np.random.default_rng([teacher.seed, samples])
     training, validation = teacher.samples(samples, rng), teacher.samples(samples, rng)
-    A_hat, W = rng.normal(0, 0.1, teacher.A.shape), rng.normal(0, 0.1, teacher.W.shape)
+    A_hat = rng.normal(0, 0.1, (max(sizes), NODES, NODES))
+    W = rng.normal(0, 0.1, (max(sizes), FEATURES, FEATURES))
+    if make_constraint(constraint).compares_matrices:
+        sizes = [K for K in sizes if K > 1]
 
     tried = []
-    for decay in decays:
-        source = nn.Learned(A_hat.copy(), make_constraint(constraint))
-        layer = nn.GraphConv(source, W.copy(), None, input_gradient=False)
-        history = fit(
-            layer, [training] * 20, nn.SquaredError, epochs=10, validation=[validation],
-            rate=0.05, gamma=30.0, weight_decay=decay, operator_decay=decay,
-        )  # fmt: skip
-        tried.append((min(history["validation"]), decay, source.forward(None)[0], layer.W))
+    for K, decay in product(sizes, decays):
+        source = nn.Learned(A_hat[:K].copy(), make_constraint(constraint))
+        layer = nn.GraphConv(source, W[:K].copy(), None, input_gradient=False)
+        with suppress(Diverged):
+            history = fit(
+                layer, [training] * 20, nn.SquaredError, epochs=10, validation=[validation],
+                rate=0.05, gamma=30.0, weight_decay=decay, operator_decay=decay,
+            )  # fmt: skip
+            tried.append((min(history["validation"]), decay, source.forward(None)[0], layer.W))
+    if not tried:
+        raise Diverged(f"every student with the constraint {constraint} diverged")
     _, decay, A, W = min(tried, key=lambda attempt: attempt[0])
 
     error = _size(_as_one_matrix(A, W) - _as_one_matrix(teacher.A, teacher.W))
-    A = max((A[list(order)] for order in permutations(range(len(A)))), key=teacher.agreement)
-    return Student(A, error, teacher.agreement(A) if teacher.has_types else np.nan, decay)
+    if not teacher.has_types:
+        return Student(A, error, np.nan, len(W), decay)
+    A = as_types(A, teacher)
+    return Student(A, error, teacher.agreement(A), len(W), decay)
+
+
+def as_types(A: np.ndarray, teacher: Teacher) -> np.ndarray:
+    """A student's matrices, one for each type, in the order that suits the teacher best.
+
+    A student with fewer matrices says "no link" with small entries. So it gets one more matrix,
+    which wins at each pair where all of its own are under half of their largest entry.
+    """
+    if missing := len(teacher.A) - len(A):
+        largest = np.abs(A).max(axis=(1, 2), keepdims=True)
+        A = np.concatenate([A / largest, np.full((missing, NODES, NODES), 0.5)])
+    return max((A[list(order)] for order in permutations(range(len(A)))), key=teacher.agreement)
 
 
 def experiment(
-    seeds: Iterable[int] = range(10), samples: Sequence[int] = SAMPLES, progress: bool = False
+    seeds: Iterable[int], constraints: Sequence[str] = (), progress: bool = False
 ) -> dict[str, dict[str, dict[int, list[Student]]]]:
-    """Every case in `CASES`, beside the free matrix. The defaults take a minute or two.
+    """Teach the free matrix, and each constraint, from few samples and from many.
 
-    Parameters
-    ----------
-    seeds : iterable of int, default 0 to 9
-        Each makes its own teachers and samples.
-    samples : sequence of int, default (8, 16, 32, 128)
-    progress : bool, default False
-
-    Returns
-    -------
-    dict
-        `found[kind][constraint][samples]` lists a `Student` for each seed.
-
-    Examples
-    --------
-    >>> found = experiment(seeds=[], samples=[16])
-    >>> list(found["directed"])
-    ['none', 'orth', 'sym']
+    `found[kind][constraint][samples]` lists a student for each seed. The constraints are those of
+    `CASES`, unless some are named.
     """
     found: dict[str, dict[str, dict[int, list[Student]]]] = {
-        kind: {constraint: {count: [] for count in samples} for constraint in ("none", *yes, *no)}
-        for kind, (yes, no) in CASES.items()
+        kind: {name: {n: [] for n in SAMPLES} for name in ("none", *(constraints or usual))}
+        for kind, usual in CASES.items()
     }
     teachers = [Teacher(kind, seed) for seed in seeds for kind in CASES]
     for teacher in counted(teachers, len(teachers), "teacher", progress):

@@ -14,7 +14,7 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import Locator
 
 from minigcn.errors import InputError
-from minigcn.plots.style import DIVERGING, SEQUENTIAL, grid, shorten
+from minigcn.plots.style import DIVERGING, SEQUENTIAL, grid, shorten, tidy
 
 MOST_NAMES = 40  # on one axis; beyond that, only every second, third... row is named
 MOST_NUMBERS = 10  # rows or columns whose cells have room for their values
@@ -32,41 +32,26 @@ def matrix(
     xlabel: str = "",
     ylabel: str = "",
 ) -> AxesImage:
-    """Draw one matrix as a heat map.
+    """Draw one matrix as a heat map, and return the image, for a colour bar.
 
     Parameters
     ----------
-    ax : Axes
     M : array_like of shape (rows, columns) or (rows,)
         A vector is drawn as a column.
-    title : str, default ""
     rows, columns : sequence, optional
         Their names. The default is their indices.
     numbers : bool, optional
         Whether to write each value in its cell. By default, that is done up to 10 × 10.
     limits : (float, float), optional
         The values at the ends of the colour scale. By default, zero is white and all values fit.
-    xlabel, ylabel : str, default ""
-
-    Returns
-    -------
-    AxesImage
-        The image, for a colour bar.
-
-    Examples
-    --------
-    >>> matrix(plt.subplots()[1], [[1, -2], [0, 1]], "A", rows=["head", "hand"]).get_clim()
-    (-2.0, 2.0)
     """
     M = _as_matrix(M)
     low, high = limits or colour_limits(M)
     colours = DIVERGING if low < 0 else SEQUENTIAL
     image = ax.imshow(M, cmap=colours, vmin=low, vmax=high)
-    ax.set_title(title, fontsize=11, parse_math=False)
-    ax.set_xlabel(xlabel, parse_math=False)
-    ax.set_ylabel(ylabel, parse_math=False)
+    tidy(ax, title, xlabel, ylabel)
     ax.tick_params(length=0)
-    ax.spines[:].set_color("0.8")
+    ax.spines[:].set(color="0.8", visible=True)
 
     size = 9 if max(M.shape) <= 16 else 7
     _label(ax.yaxis, rows, M.shape[0], size)
@@ -93,23 +78,10 @@ def matrices(
     xlabel: str = "",
     ylabel: str = "",
 ) -> Figure:
-    """Matrices side by side, under their titles.
+    """Matrices or vectors side by side, each under its key in `named`.
 
-    Parameters
-    ----------
-    named : dict of str to array_like
-        Each title, and its matrix or vector.
-    rows, columns : sequence, optional
-        Names, which go on every axis of their length.
-    numbers, xlabel, ylabel
-        As in `matrix`.
-    same_scale : bool, default False
-        Whether all the matrices share one colour scale.
-
-    Examples
-    --------
-    >>> [ax.get_title() for ax in matrices({"I": np.eye(3), "x": [1, 2, 3]}).axes]
-    ['I', 'x']
+    The names in `rows` and `columns` go on every axis of their length. With `same_scale`, all share
+    one colour scale. The other arguments are those of `matrix`.
     """
     if not named:
         raise InputError("expected at least one matrix, got none")
@@ -140,18 +112,13 @@ def matrices(
             ylabel="" if index % across else ylabel,  # it would run into a colour bar
         )
         if not ax.texts:  # with no numbers in the cells, the colours need a key
-            figure.colorbar(image, ax.inset_axes((1.04, 0.1, 0.04, 0.8))).ax.tick_params(
-                labelsize=8
-            )
+            bar = figure.colorbar(image, ax.inset_axes((1.04, 0.1, 0.04, 0.8)))
+            bar.ax.tick_params(labelsize=8)
     return figure
 
 
 def colour_limits(values: np.ndarray) -> tuple[float, float]:
-    """From 0 up, or symmetric about 0 if a value is negative: either way, zero is white.
-
-    >>> colour_limits(np.array([1, 3])), colour_limits(np.array([-1, 3]))
-    ((0.0, 3.0), (-3.0, 3.0))
-    """
+    """From 0 up, or symmetric about 0 if a value is negative: either way, zero is white."""
     finite = values[np.isfinite(values)]
     largest = float(abs(finite).max(initial=0)) or 1.0
     return -largest if (finite < 0).any() else 0.0, largest

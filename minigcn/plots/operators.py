@@ -1,11 +1,10 @@
-"""The operators A₁ ... A_K, as heat maps and as arrows. A[k, i, j] is what i takes from j.
+"""A model's graph, as heat maps and as arrows, and what each class depends on.
 
-What each class depends on, drawn on the skeleton and as a table.
+The operators A have shape (K, n, n), and A[k, i, j] is what joint i takes from joint j.
 """
 
 import math
 from collections.abc import Mapping, Sequence
-from textwrap import fill
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -16,28 +15,20 @@ from matplotlib.patches import FancyArrowPatch
 from minigcn.errors import InputError
 from minigcn.plots.heatmaps import colour_limits, matrix
 from minigcn.plots.poses import check_pose, draw_skeleton, square_stage, view
-from minigcn.plots.style import BLUE, GREY, ORANGE, grid, panels, shorten
+from minigcn.plots.style import BLUE, GREY, ORANGE, explain_figure, grid, panels, shorten
 from minigcn.skeletons.layouts import Layout
 
+Joints = Mapping[str, Mapping[str, float]]
+MOST_PANELS = 60
+FAINT = 0.2  # a link under this share of its class's strongest is not drawn
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
 def operator_heatmaps(A: np.ndarray, joints: Sequence[str], tied: bool = True) -> Figure:
-    """A heat map of each matrix, all on one colour scale.
+    """A heat map of each matrix in A, all on one colour scale.
 
-    Parameters
-    ----------
-    A : array_like of shape (K, n, n)
-        Such as a classifier's `operators_`.
-    joints : sequence of str
-        The n names.
-    tied : bool, default True
-        Whether row i belongs to joint i, as it does with a self term. If not, rows are numbered.
-
-    Examples
-    --------
-    >>> operator_heatmaps(np.ones((2, 2, 2)), ["head", "hand"]).axes[1].get_title()
-    'A₂'
+    `tied` says that row i belongs to joint i, as it does with a self term. Otherwise the
+    rows are numbered.
     """
     A = _as_operators(A, len(joints))
     side = float(np.clip(0.115 * len(joints), 2.6, 4.6))
@@ -59,23 +50,7 @@ def operator_heatmaps(A: np.ndarray, joints: Sequence[str], tied: bool = True) -
 
 
 def operator_edges(A: np.ndarray, pose: np.ndarray, layout: Layout, top: int = 12) -> Figure:
-    """The strongest entries of each matrix, as arrows over a pose.
-
-    Parameters
-    ----------
-    A : array_like of shape (K, n, n)
-        A[k, i, j] is drawn from joint j to joint i.
-    pose : ndarray of shape (n, 2 or 3)
-    layout : Layout
-    top : int, default 12
-        The most arrows for each matrix.
-
-    Examples
-    --------
-    >>> figure = operator_edges([[[0, 0.5], [0, 0]]], np.eye(2), Layout(("head", "hand")))
-    >>> figure.axes[0].get_xlabel()
-    'hand → head  0.5'
-    """
+    """The `top` strongest entries of each matrix, as arrows from j to i on a pose (n, 2 or 3)."""
     A = _as_operators(A, len(layout.joints))
     check_pose(pose, layout)
     if top < 1:
@@ -91,11 +66,10 @@ def operator_edges(A: np.ndarray, pose: np.ndarray, layout: Layout, top: int = 1
         for i, j in reversed(edges):  # the strongest goes on top
             arrow(ax, points[j], points[i], A[k, i, j] / largest)
         strongest = [f"{names[j]} → {names[i]}  {A[k, i, j]:.2g}" for i, j in edges[:3]]
-        square_stage(ax, points, "\n".join(strongest))
-        ax.set_title(_name(k), fontsize=11)
-    key = "Strongest edges: thicker is stronger,\nand a ring is a self-loop"
+        square_stage(ax, points, _name(k), "\n".join(strongest))
+    key = "Strongest edges: thicker is stronger, and a ring is a self-loop"
     key += "; orange is negative" if (A < 0).any() else ""
-    figure.suptitle(key.replace("\n", " ") if len(A) > 1 else key, fontsize=9, color="0.3")
+    explain_figure(figure, key)
     return figure
 
 
@@ -103,19 +77,6 @@ def gathered_together(A: np.ndarray, pose: np.ndarray, layout: Layout, top: int 
     """The `top` pairs of joints that the same rows gather: the largest entries of Σₖ Aₖᵀ Aₖ.
 
     Shuffling the rows does not change that sum, so it can be read where the rows cannot.
-
-    Parameters
-    ----------
-    A, pose, layout
-        As in `operator_edges`.
-    top : int, default 12
-        The most pairs that are drawn.
-
-    Examples
-    --------
-    >>> figure = gathered_together([[[1, 1], [0, 0]]], np.eye(2), Layout(("head", "hand")))
-    >>> len(figure.axes[0].patches)
-    1
     """
     A = _as_operators(A, len(layout.joints))
     together, points = np.triu((A.mT @ A).sum(axis=0), 1), view(pose)
@@ -126,8 +87,7 @@ def gathered_together(A: np.ndarray, pose: np.ndarray, layout: Layout, top: int 
             i, j = divmod(int(at), len(points))
             arrow(ax, points[i], points[j], strength / abs(together).max(), style="-")
     why = "The rows of these matrices belong to no joint,\nso no arrow can say where a signal goes."
-    square_stage(ax, points, why)
-    ax.set_title("Joints that are gathered into the same rows", fontsize=11)
+    square_stage(ax, points, "Joints that are gathered into the same rows", why)
     return figure
 
 
@@ -155,11 +115,6 @@ def _name(k: int) -> str:
     return f"A{k + 1}".translate(_SUBSCRIPTS)
 
 
-Joints = Mapping[str, Mapping[str, float]]
-MOST_PANELS = 60
-FAINT = 0.2  # a link under this share of its class's strongest is not drawn
-
-
 def dependence(
     joints: Joints,
     links: Mapping[str, Sequence[tuple[str, str, float]]],
@@ -169,22 +124,8 @@ def dependence(
 ) -> Figure:
     """A panel for each class: a disc on each joint that it needs, and an arrow along each link.
 
-    Parameters
-    ----------
-    joints, links : dict
-        Those of an `Explanation`, from `minigcn.explain`.
-    poses : dict of str to ndarray of shape (n, 2 or 3)
-        A pose for each class.
-    layout : Layout
-    note : str, default ""
-        Replaces the sentence about the arrows, for a model that has no links.
-
-    Examples
-    --------
-    >>> arm, pose = Layout(("elbow", "hand"), ((0, 1),)), np.eye(2)
-    >>> joints, links = {"wave": {"elbow": 0.1, "hand": 2}}, {"wave": [("hand", "elbow", 1.5)]}
-    >>> dependence(joints, links, {"wave": pose}, arm).axes[0].get_xlabel()
-    'elbow → hand'
+    `joints` and `links` are those of an `Explanation`, and `poses` has a pose for each class.
+    A `note` replaces the sentence about the arrows, for a model that has no links.
     """
     labels = list(joints)[:MOST_PANELS]
     rows = math.ceil(len(labels) / (4 if len(labels) <= 12 else 7))
@@ -204,29 +145,17 @@ def dependence(
                 if value > FAINT * strongest[2]:
                     ends = (points[layout.joints.index(joint)] for joint in (source, to))
                     arrow(ax, next(ends), next(ends), value / strongest[2])
-        square_stage(ax, points, caption)
-        ax.set_title(shorten(label), fontsize=11, parse_math=False)
+        square_stage(ax, points, shorten(label), caption)
     key = "The larger a disc, the more its class loses when that joint is removed. "
     key += note or "Arrows show the same for links, and each caption names the strongest."
     if len(labels) < len(joints):
         key += f" These are the first {len(labels)} of {len(joints)} classes."
-    figure.suptitle(fill(key, int(15 * size[0])), fontsize=9, color="0.3")
+    explain_figure(figure, key)
     return figure
 
 
 def joint_table(joints: Joints) -> Figure:
-    """The class × joint table as a heat map.
-
-    Parameters
-    ----------
-    joints : dict
-        That of an `Explanation`: a number for each class, and within that for each joint.
-
-    Examples
-    --------
-    >>> joint_table({"wave": {"elbow": 0.1, "hand": 2}}).axes[0].images[0].get_size()
-    (1, 2)
-    """
+    """An `Explanation`'s number for each class and joint, as a heat map."""
     table = np.array([list(row.values()) for row in joints.values()])
     size = np.clip(0.22 * np.array(table.shape[::-1]), 1.5, 9) + (2.8, 1.6)
     figure, ax = plt.subplots(figsize=size, layout="compressed")

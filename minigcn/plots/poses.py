@@ -24,22 +24,7 @@ _UP = [-np.sin(_PITCH) * np.sin(_YAW), np.cos(_PITCH), np.sin(_PITCH) * np.cos(_
 
 
 def view(points: np.ndarray) -> np.ndarray:
-    """Where points are drawn. Use it to mark joints on a skeleton.
-
-    Parameters
-    ----------
-    points : array_like of shape (..., 2 or 3)
-
-    Returns
-    -------
-    ndarray of shape (..., 2)
-        Points in 2D stay as they are.
-
-    Examples
-    --------
-    >>> view([0, 1, 0]).round(2)
-    array([0.  , 0.99])
-    """
+    """Where points (..., 2 or 3) are drawn, as (..., 2). Use it to mark joints on a skeleton."""
     points = np.asarray(points, dtype=float)
     return points if points.shape[-1] == 2 else points @ np.transpose([_RIGHT, _UP])
 
@@ -47,29 +32,9 @@ def view(points: np.ndarray) -> np.ndarray:
 def draw_skeleton(
     ax: Axes, pose: np.ndarray, layout: Layout, colour: str | None = None, names: bool = False
 ) -> list[Artist]:
-    """Draw one pose.
+    """Draw a pose (n, 2 or 3). Returns what was drawn: the bones, the joints, and any `names`.
 
-    Parameters
-    ----------
-    ax : Axes
-    pose : ndarray of shape (n, 2 or 3)
-    layout : Layout
-    colour : str, optional
-        By default, the two people are blue and orange. The left side is always paler.
-    names : bool, default False
-        Whether to name the joints.
-
-    Returns
-    -------
-    list of Artist
-        The bones, the joints, and any names.
-
-    Examples
-    --------
-    >>> arm = Layout(("elbow", "hand"), ((0, 1),))
-    >>> bones, joints = draw_skeleton(plt.subplots()[1], np.eye(2), arm)
-    >>> len(bones.get_segments())
-    1
+    Unless a `colour` is given, the two people are blue and orange. The left side is always paler.
     """
     check_pose(pose, layout)
     points = view(pose)
@@ -87,21 +52,7 @@ def draw_skeleton(
 
 
 def clip_frames(clip: Clip, layout: Layout, count: int = 6) -> Figure:
-    """A strip of frames, evenly spaced from the first to the last.
-
-    Parameters
-    ----------
-    clip : Clip
-    layout : Layout
-    count : int, default 6
-        The most frames that are shown.
-
-    Examples
-    --------
-    >>> data = minigcn.make_interactions(pairs=1)
-    >>> len(clip_frames(data.clips[0], data.layout, count=3).axes)
-    3
-    """
+    """A strip of up to `count` frames, evenly spaced from the first to the last."""
     _check_clip(clip, layout)
     if count < 1:
         raise InputError(f"expected count >= 1, got {count}")
@@ -117,28 +68,15 @@ def clip_frames(clip: Clip, layout: Layout, count: int = 6) -> Figure:
 
 
 def animate_clip(clip: Clip, layout: Layout, fps: float = 15) -> FuncAnimation:
-    """A clip as an animation. In a notebook, play it with `HTML(animation.to_jshtml())`.
+    """A clip as an animation, at `fps` frames a second.
 
-    Its figure is taken out of pyplot, or a notebook would show a still beside the animation.
-
-    Parameters
-    ----------
-    clip : Clip
-    layout : Layout
-    fps : float, default 15
-        Frames a second.
-
-    Examples
-    --------
-    >>> clip = Clip("wave", np.array([[[0, 0], [1, 0]], [[0, 0], [1, 1]]]))
-    >>> animation = animate_clip(clip, Layout(("elbow", "hand"), ((0, 1),)))
-    >>> animation.save("wave.gif", writer="pillow", dpi=30)
+    In a notebook, play it with `HTML(animation.to_jshtml())`.
     """
     _check_clip(clip, layout)
     if not fps > 0:
         raise InputError(f"expected fps > 0, got {fps}")
     figure, (ax,) = panels(1, (max(3 * _aspect(clip.frames), 3), 3), margin=(0, 0.6))
-    plt.close(figure)
+    plt.close(figure)  # or a notebook would show a still beside the animation
 
     def draw(t: int) -> list[Artist]:
         ax.clear()
@@ -151,36 +89,21 @@ def animate_clip(clip: Clip, layout: Layout, fps: float = 15) -> FuncAnimation:
 
 
 def typical_pose(data: Dataset) -> np.ndarray:
-    """(n, 2 or 3): the median first pose of the clips in `data`, head up, for drawing links on.
-
-    >>> typical_pose(minigcn.make_interactions(pairs=1)).shape
-    (30, 3)
-    """
+    """(n, 2 or 3): the median first pose of the clips in `data`, head up, for drawing links on."""
     first = [face_off(clip.frames, data.layout)[0] for clip in data.clips[:500]]
     pose = np.median(first, axis=0)
     return pose * _way_up(pose, data.layout)
 
 
 def mean_pose(data: Dataset) -> np.ndarray:
-    """(n, 2 or 3): the mean pose of the clips in `data`, each centred, with the head up.
-
-    >>> mean_pose(minigcn.make_interactions(pairs=1)).shape
-    (30, 3)
-    """
+    """(n, 2 or 3): the mean pose of the clips in `data`, each centred, with the head up."""
     clips = data.clips[:: len(data.clips) // 500 + 1]
     pose = np.mean([face_off(clip.frames, data.layout).mean(axis=0) for clip in clips], axis=0)
     return pose * _way_up(pose, data.layout)
 
 
 def telling_pose(clips: Sequence[Clip], layout: Layout) -> np.ndarray:
-    """(n, 2 or 3): a real pose that shows what these clips have in common.
-
-    It comes from the most typical clip, and is the frame that is furthest from that clip's start.
-
-    >>> data = minigcn.make_interactions(pairs=1)
-    >>> telling_pose([clip for clip in data.clips if clip.label == "kicking"], data.layout).shape
-    (30, 3)
-    """
+    """(n, 2 or 3): of the most typical of these clips, the frame furthest from its start."""
     faced = [face_off(clip.frames, layout) for clip in clips[:500]]
     means = np.array([frames.mean(axis=0) for frames in faced])
     frames = faced[np.abs(means - np.median(means, axis=0)).sum(axis=(1, 2)).argmin()]
@@ -203,10 +126,11 @@ def stage(ax: Axes, points: np.ndarray, caption: str) -> None:
     ax.set_xlabel(caption, fontsize=8, color="0.3", parse_math=False)
 
 
-def square_stage(ax: Axes, points: np.ndarray, caption: str) -> None:
+def square_stage(ax: Axes, points: np.ndarray, title: str, caption: str) -> None:
     """A stage that leaves room for curved links beside a lone person, and for names below."""
     middle = (points.min(axis=0) + points.max(axis=0)) / 2
     stage(ax, middle + np.ptp(points, axis=0).max() / 2 * np.array([[-1], [1]]), caption)
+    ax.set_title(title, fontsize=11, parse_math=False)
 
 
 def _aspect(points: np.ndarray) -> float:
@@ -234,6 +158,7 @@ def _check_clip(clip: Clip, layout: Layout) -> None:
 def _name_joints(ax: Axes, points: np.ndarray, layout: Layout) -> list[Artist]:
     """A column of names on either side, since joints lie too close to be named where they are."""
     labels: list[Artist] = []
+    thread = {"arrowstyle": "-", "color": "0.7", "lw": 0.5}
     for side, half in enumerate(np.array_split(np.argsort(points[:, 0]), 2)):
         for row, i in enumerate(half[np.argsort(points[half, 1])]):
             label = ax.annotate(
@@ -241,12 +166,7 @@ def _name_joints(ax: Axes, points: np.ndarray, layout: Layout) -> list[Artist]:
                 points[i],
                 xytext=(1.1 if side else -0.1, (row + 0.5) / len(half)),
                 textcoords="axes fraction",
-                arrowprops={
-                    "arrowstyle": "-",
-                    "color": "0.7",
-                    "lw": 0.5,
-                    "relpos": (1 - side, 0.5),
-                },
+                arrowprops=thread | {"relpos": (1 - side, 0.5)},
                 parse_math=False,
             )
             label.set(fontsize=8, ha="left" if side else "right", va="center")

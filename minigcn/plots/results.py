@@ -1,25 +1,20 @@
-"""How training went, and which classes the model confuses.
-
-A learned graph beside its controls.
-
-The ablation table as a figure.
-
-The teacher experiment: error against samples, and the learned types beside the true ones.
-"""
+"""Charts of results: a training run, its confusions, a comparison, the ablation, the teacher."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from minigcn.errors import InputError
+from minigcn.experiments.ablation import in_order
 from minigcn.plots.heatmaps import matrix
-from minigcn.plots.style import BLUE, COLOURS, ORANGE, panels, shorten
+from minigcn.plots.style import BLUE, COLOURS, ORANGE, explain_figure, panels, shorten, tidy
 
+Curves = Mapping[str, Mapping[int, Sequence[float]]]  # by constraint, then by samples: each seed's
 _QUANTITIES = {
     "loss": "training loss",
     "accuracy": "training accuracy",
@@ -29,18 +24,7 @@ _QUANTITIES = {
 
 
 def training_curves(history: Mapping[str, Sequence[float]]) -> Figure:
-    """How training went, with a panel for each quantity.
-
-    Parameters
-    ----------
-    history : dict of str to sequence of float
-        A model's `history_`: a value an epoch for any of "loss", "accuracy", "gamma" and "rate".
-
-    Examples
-    --------
-    >>> training_curves({"loss": [2.0, 1.1, 0.7]}).axes[0].get_ylabel()
-    'training loss'
-    """
+    """A panel for each of "loss", "accuracy", "gamma" and "rate" in a model's `history_`."""
     keys = [key for key in _QUANTITIES if len(history.get(key, ()))]
     if not keys:
         raise InputError(f"the history has no values for any of {', '.join(_QUANTITIES)}")
@@ -49,9 +33,8 @@ def training_curves(history: Mapping[str, Sequence[float]]) -> Figure:
         values = np.asarray(history[key], dtype=float)
         marker = "o" if len(values) < 20 else ""
         ax.plot(np.arange(len(values)) + 1, values, color=colour, marker=marker, markersize=3)
-        ax.set(xlabel="epoch", ylabel=_QUANTITIES[key])
+        tidy(ax, "", "epoch", _QUANTITIES[key])
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5], min_n_ticks=1))
-        ax.spines[["top", "right"]].set_visible(False)
         ax.grid(color="0.92")
         if key == "accuracy":
             ax.set_ylim(0, 1.03)
@@ -62,19 +45,9 @@ def training_curves(history: Mapping[str, Sequence[float]]) -> Figure:
 
 
 def confusion_matrix(counts: np.ndarray, classes: Sequence[object]) -> Figure:
-    """Which classes are taken for which. A cell's colour is its share of its row.
+    """Which classes are taken for which: counts[i, j] samples of class i were called class j.
 
-    Parameters
-    ----------
-    counts : array_like of shape (classes, classes)
-        counts[i, j] samples of class i were called class j.
-    classes : sequence
-        Their names.
-
-    Examples
-    --------
-    >>> confusion_matrix([[5, 1], [0, 4]], ["bow", "wave"]).axes[0].get_title()
-    '9 of 10 correct'
+    A cell's colour is its share of its row.
     """
     counts, n = np.asarray(counts), len(classes)
     if counts.shape != (n, n) or n == 0:
@@ -94,25 +67,11 @@ def confusion_matrix(counts: np.ndarray, classes: Sequence[object]) -> Figure:
 
 
 def comparison(methods: Mapping[str, Mapping[str, Any]], title: str = "") -> Figure:
-    """Each method's accuracy by seed, and the learned graph's lead over it with its interval.
+    """Each method's accuracy by seed, and the first method's lead over it, with its interval.
 
-    Parameters
-    ----------
-    methods : dict of str to dict
-        For each method, its `accuracy`, the accuracies `per_seed` and, for a control, the `lead`
-        over it. `minigcn compare --json` prints these as `methods`.
-    title : str, default ""
-
-    Examples
-    --------
-    >>> learned = {"accuracy": 0.9, "per_seed": {0: 0.88, 1: 0.92}}
-    >>> frozen = learned | {"lead": {"mean": 0.0, "low": -0.03, "high": 0.03}}
-    >>> len(comparison({"learned": learned, "frozen": frozen}).axes)
-    2
+    `methods` is what `minigcn compare --json` prints under that name.
     """
-    figure, (left, right) = plt.subplots(
-        1, 2, figsize=(8.5, 2.8), sharey=True, layout="constrained"
-    )
+    figure, (left, right) = panels(2, (4.25, 1.2 + 0.4 * len(methods)))
     for row, method in enumerate(methods.values()):
         if method["accuracy"] is None:
             left.text(0.5, row, "failed", transform=left.get_yaxis_transform(), va="center")
@@ -125,37 +84,27 @@ def comparison(methods: Mapping[str, Mapping[str, Any]], title: str = "") -> Fig
         if lead := method.get("lead"):
             right.plot([100 * lead["low"], 100 * lead["high"]], [row, row], color=ORANGE)
             right.plot(100 * lead["mean"], row, "o", color=ORANGE)
-    left.set(yticks=range(len(methods)), yticklabels=list(methods), ylim=(len(methods) - 0.5, -0.5))
-    left.set_xlabel("test accuracy (%): each seed, and their mean")
-    right.set_xlabel("the learned graph's lead (points), 95% interval")
+    names, limits = list(map(shorten, methods)), (len(methods) - 0.5, -0.5)
+    left.set(yticks=range(len(names)), yticklabels=names, ylim=limits)
+    right.set(yticks=[], ylim=limits)
+    tidy(left, xlabel="test accuracy (%): each seed, and their mean")
+    tidy(right, xlabel=f"the lead of {names[0]} (points), 95% interval")
     right.axvline(0, color="0.6", lw=1, zorder=0)
-    for ax in (left, right):
-        ax.spines[["top", "right"]].set_visible(False)
     figure.suptitle(shorten(title, 60), fontsize=11, parse_math=False)
     return figure
 
 
 def ablation(cells: Sequence[Mapping[str, Any]]) -> Figure:
-    """A panel for each K: mean ± standard deviation over seeds, and the paper's figure if given.
+    """A panel for each K: the mean ± the deviation over seeds, and the paper's figure if given.
 
-    Parameters
-    ----------
-    cells : sequence of dict
-        Each has the fields of `experiments.ablation.Cell`, as `minigcn ablate --json` prints them.
-
-    Examples
-    --------
-    >>> cell = {"operator": "hpm", "constraint": "stc", "accuracy": 0.9, "std": 0, "paper": None}
-    >>> [ax.get_title() for ax in ablation([cell | {"K": 1}, cell | {"K": 4}]).axes]
-    ['K = 1', 'K = 4']
+    `cells` is what `minigcn ablate --json` prints under that name.
     """
     sizes, operators, constraints = (
         list(dict.fromkeys(cell[key] for cell in cells)) for key in ("K", "operator", "constraint")
     )
-    order = ("none", "sym", "orth", "stc", "sym+orth", "orth+stc")
-    constraints.sort(key=lambda name: (*order, name).index(name))
+    constraints = in_order(constraints)
     figure, axes = panels(len(sizes), (3.8, 3.6), margin=(1.2, 0.3))
-    legend = {}
+    legend: dict[str, Any] = {}
     for ax, K in zip(axes, sizes, strict=True):
         for i, operator in enumerate(operators):
             row = [cell for cell in cells if (cell["operator"], cell["K"]) == (operator, K)]
@@ -167,47 +116,44 @@ def ablation(cells: Sequence[Mapping[str, Any]]) -> Figure:
             for position, cell in zip(x, row, strict=True):
                 if cell["paper"] is not None:
                     ax.plot(position, 100 * cell["paper"], "x", color=COLOURS[i], ms=6)
-        ax.set(title=f"K = {K}", xlabel="constraint", xlim=(-0.6, len(constraints) - 0.4))
+        tidy(ax, f"K = {K}", "constraint")
+        ax.set_xlim(-0.6, len(constraints) - 0.4)
         ax.set_xticks(range(len(constraints)), constraints, rotation=30, ha="right")
         ax.grid(axis="y", alpha=0.3)
-        ax.spines[["top", "right"]].set_visible(False)
     limits = [limit for ax in axes for limit in ax.get_ylim()]
     for ax in axes:
         ax.set_ylim(min(limits), max(limits))
     axes[0].set_ylabel("test accuracy (%), mean ± s.d. over seeds")
-    handles: dict[str, Any] = dict(legend)
     if any(cell["paper"] is not None for cell in cells):
-        handles["the paper"] = axes[0].plot([], [], "x", color="0.3")[0]
-    figure.legend(handles.values(), handles.keys(), loc="outside right center", frameon=False)
+        legend["the paper"] = axes[0].plot([], [], "x", color="0.3")[0]
+    figure.legend(legend.values(), legend.keys(), loc="outside right center", frameon=False)
     return figure
 
 
-Curves = Mapping[str, Mapping[int, Sequence[float]]]  # by constraint, then by samples: each seed's
-
-
-def error_curves(errors: Mapping[str, Curves], true: Mapping[str, Sequence[str]]) -> Figure:
-    """A panel for each kind of teacher. `true[kind]` names the constraints that hold for it."""
+def error_curves(errors: Mapping[str, Curves], true: Mapping[str, Mapping[str, Any]]) -> Figure:
+    """A panel for each kind of teacher. `true[kind][constraint]` is True, False or None."""
     figure, axes = panels(len(errors), (2.9, 3.3), margin=(0.5, 0.5))
     named = dict.fromkeys(name for curves in errors.values() for name in curves if name != "none")
-    colours = dict(zip(named, COLOURS, strict=False))
+    colours = dict(zip(named, cycle(COLOURS), strict=False))
     for ax, (kind, curves) in zip(axes, errors.items(), strict=True):
         for name, by_count in curves.items():
             counts, values = list(by_count), np.array(list(by_count.values()))
-            false = name != "none" and name not in true[kind]
-            label = "free" if name == "none" else f"{name}, which is {str(not false).lower()}"
+            false = true[kind][name] is False
+            verdict = {True: ", which is true", False: ", which is false", None: ""}
+            label = "free" if name == "none" else name + verdict[true[kind][name]]
             colour = colours.get(name, "black")
             ax.plot(counts, values.mean(axis=1), "o--" if false else "o-", color=colour,
                     ms=3, label=label)  # fmt: skip
             ax.fill_between(counts, values.min(1), values.max(1), color=colour, alpha=0.12, lw=0)
-        ax.set(xscale="log", yscale="log", ylim=(0.02, 1.1), xlabel="training samples")
+        ax.set(xscale="log", yscale="log", ylim=(0.02, 1.1))
         ax.set_xticks(counts, labels=map(str, counts))
         ax.set_yticks([0.03, 0.1, 0.3, 1], labels=["0.03", "0.1", "0.3", "1"])
         ax.minorticks_off()
-        ax.set_title(f"A {kind} teacher", fontsize=11)
+        tidy(ax, f"A {kind} teacher", "training samples")
         ax.legend(fontsize=8, frameon=False, loc="lower left")
     axes[0].set_ylabel("error on new samples")
     key = "A line is the mean over the seeds, and its band is their range."
-    figure.suptitle(key, fontsize=9, color="0.3")
+    explain_figure(figure, key)
     return figure
 
 
@@ -222,5 +168,5 @@ def edge_types(truth: np.ndarray, learned: Mapping[str, np.ndarray]) -> Figure:
         ax.set(xticks=[], yticks=[])
         ax.set_title(title, fontsize=11)
     key = "Each pair of nodes has no link (pale), or one of two types. A cross marks a wrong type."
-    figure.suptitle(key, fontsize=9, color="0.3")
+    explain_figure(figure, key)
     return figure

@@ -1,4 +1,4 @@
-"""What all the figures share: colours, a grid of panels, and saving."""
+"""What all the figures share: colours, a grid of panels, labels, and saving."""
 
 import io
 import math
@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image  # Matplotlib's own dependency
 
+from minigcn.errors import brief
 from minigcn.files import written
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -25,11 +26,7 @@ MISSING_GLYPHS = (
 
 
 def grid(count: int) -> tuple[int, int]:
-    """Rows and columns for `count` panels, up to four a row.
-
-    >>> grid(3), grid(6)
-    ((1, 3), (2, 3))
-    """
+    """Rows and columns for `count` panels, up to four a row."""
     rows = math.ceil(count / 4)
     return rows, math.ceil(count / rows)
 
@@ -59,55 +56,29 @@ def explain_figure(figure: Figure, key: str) -> None:
 
 
 def shorten(name: object, length: int = 24) -> str:
-    """A name that cannot crowd out the plot. Both ends stay, since names often differ at one.
-
-    >>> shorten("a_left_shoulder", 9)
-    'a_le…lder'
-    """
-    text, half = str(name), (length - 1) // 2
-    return text if len(text) <= length else f"{text[:half]}…{text[-half:]}"
+    """A name that cannot crowd out the plot."""
+    return brief(name, length)
 
 
 def save(figure: Figure, path: str | Path, dpi: int = 110) -> Path:
-    """Write a figure and close it. An interrupt leaves the old file whole.
+    """Write a figure, in the format of the path's ending, and close it.
 
-    Parameters
-    ----------
-    figure : Figure
-    path : str or Path
-        Its ending gives the format. A PNG is cut to 256 colours, which makes it much smaller.
-    dpi : int, default 110
-        Dots to the inch.
-
-    Returns
-    -------
-    Path
-
-    Examples
-    --------
-    >>> save(plt.figure(figsize=(1, 1)), "figures/empty.png").exists()
-    True
+    A PNG is cut to 256 colours, which makes it much smaller. An interrupt leaves an old file whole.
     """
-    path = Path(path)
+    kind = Path(path).suffix.lower()[1:] or "png"
     try:
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            _write(figure, path, dpi)
+        with warnings.catch_warnings(record=True, action="always") as caught, written(path) as file:
+            if kind == "png":
+                png = io.BytesIO()
+                figure.savefig(png, format=kind, dpi=dpi, bbox_inches="tight", facecolor="white")
+                image = Image.open(png).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
+                image.save(file, format=kind, optimize=True)
+            else:
+                figure.savefig(file, format=kind, dpi=dpi, bbox_inches="tight")
     finally:
         plt.close(figure)
     # Matplotlib warns once for each character that its font lacks.
     about_fonts, texts = ("Glyph", "Matplotlib currently"), (str(w.message) for w in caught)
     for text in dict.fromkeys(MISSING_GLYPHS if t.startswith(about_fonts) else t for t in texts):
         warnings.warn(text, stacklevel=2)
-    return path
-
-
-def _write(figure: Figure, path: Path, dpi: int) -> None:
-    kind = path.suffix.lower()[1:] or "png"
-    with written(path) as temporary:
-        if kind == "png":
-            png = io.BytesIO()
-            figure.savefig(png, format="png", dpi=dpi, bbox_inches="tight", facecolor="white")
-            image = Image.open(png).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
-            image.save(temporary, format="png", optimize=True)
-        else:
-            figure.savefig(temporary, format=kind, dpi=dpi, bbox_inches="tight")
+    return Path(path)

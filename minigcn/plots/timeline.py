@@ -8,7 +8,7 @@ import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from minigcn.plots.style import COLOURS, shorten
+from minigcn.plots.style import COLOURS, shorten, tidy
 
 MOST_CLIPS, MOST_LABELS = 40, 36  # the most clips drawn, and labels in the legend
 HATCHES = ("", "////", "....", "xxxx", "----", "||||")  # once the colours are used up
@@ -17,23 +17,9 @@ HATCHES = ("", "////", "....", "xxxx", "----", "||||")  # once the colours are u
 def timeline(
     spans: Sequence[Any], truth: Sequence[Any] = (), time: str = "row of the recording"
 ) -> Figure:
-    """A bar for each recording, coloured by label.
+    """A bar for each of the first 40 recordings, coloured by the labels of its `spans`.
 
-    Parameters
-    ----------
-    spans : sequence of Span
-        From `ActionModel.segment`. The first 40 recordings are drawn.
-    truth : sequence of Span, default ()
-        The true labels, which go in a thin bar under each thick one.
-    time : str, default "row of the recording"
-        The name of the horizontal axis.
-
-    Examples
-    --------
-    >>> from minigcn.actions.segments import Span
-    >>> figure = timeline([Span("take", 0, 30, "wave"), Span("take", 30, 50, "bow")])
-    >>> [text.get_text() for text in figure.legends[0].get_texts()]
-    ['bow', 'wave']
+    The spans of `truth` go in a thin bar under each thick one. `time` names the horizontal axis.
     """
     names = list(dict.fromkeys(span.clip for span in spans))[:MOST_CLIPS]
     row, styles = {name: i for i, name in enumerate(names)}, _styles([*spans, *truth])
@@ -46,15 +32,11 @@ def timeline(
         for (y, label), ranges in bars.items():
             ax.broken_barh(ranges, (y + top, height), **styles[label])
     ax.set_yticks(range(len(names)), map(shorten, names), parse_math=False)
-    ax.set(
-        ylim=(len(names) - 0.5, -0.5),
-        xlim=(min((span.start for span in spans), default=0), None),
-        xlabel=time,
-    )
-    ax.spines[["top", "right", "left"]].set_visible(False)
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.set_xlim(left=min((span.start for span in spans), default=0))
+    tidy(ax, "thick: the model's labels; thin: the file's" * bool(truth), time)
+    ax.spines["left"].set_visible(False)
     ax.tick_params(axis="y", length=0)
-    if truth:
-        ax.set_title("thick: the model's labels; thin: the file's", fontsize=10)
     shown = list(styles)[:MOST_LABELS]
     patches = [Patch(**styles[label]) for label in shown]
     legend = figure.legend(

@@ -1,4 +1,4 @@
-"""One recording on both sides of a split is named, however it got there."""
+"""One recording is never on both sides of a score, however it got there."""
 
 from dataclasses import replace
 
@@ -9,16 +9,14 @@ from figurine import ACTIONS, acts, write_table
 import minigcn
 from minigcn import DataWarning
 from minigcn.cli import main
-from minigcn.skeletons import checks
+from minigcn.experiments.folds import assign_folds
 
-pytestmark = pytest.mark.filterwarnings("error::minigcn.DataWarning")
-
-BASE = acts(ACTIONS * 6)
+BASE, NEW = acts(ACTIONS * 6), acts(ACTIONS * 2, seed=5)
 
 
-def with_copy(change, group="g2"):
-    twin = replace(BASE.clips[0], name="twin", frames=change(BASE.clips[0].frames), group=group)
-    return replace(BASE, clips=(*BASE.clips, twin))
+def plus(data, clips, change=np.copy, **tags):
+    twins = (replace(x, name=f"twin of {x.name}", frames=change(x.frames), **tags) for x in clips)
+    return replace(data, clips=(*data.clips, *twins))
 
 
 def smoothed(x):
@@ -28,54 +26,61 @@ def smoothed(x):
 @pytest.mark.parametrize(
     "change", [np.copy, smoothed, lambda x: x.round(2), lambda x: x[3:8], lambda x: x[::-1]]
 )
-def test_a_copy_is_named_only_where_it_crosses_the_split(change):
-    with pytest.warns(DataWarning, match=r"1 of 7 test clips .* \(twin repeats clips\[0\]\)"):
-        minigcn.split(with_copy(change), 3)
-    minigcn.split(with_copy(change), 2)  # both train
-    minigcn.split(with_copy(change, group="g0"), 1)  # both are tested
+def test_a_copy_in_another_group_follows_the_first(change):
+    with pytest.warns(DataWarning, match="1 of 19 clips are copies"):
+        train, test = minigcn.split(plus(BASE, BASE.clips[:1], change, group="g2"), 1)
+    assert {"clips[0]", "twin of clips[0]"} <= {clip.name for clip in test.clips}
+    assert (len(train.clips), len(test.clips)) == (12, 7)
+
+
+def test_with_no_groups_every_clip_twice_is_dealt_as_every_clip_once():
+    once = replace(BASE, clips=tuple(replace(clip, group=None) for clip in BASE.clips))
+    with pytest.warns(DataWarning, match="18 of 36"):
+        assert assign_folds(plus(once, once.clips)).tolist() == assign_folds(once).tolist() * 2
 
 
 @pytest.mark.parametrize(
-    ("flags", "count"),
-    [
-        (["train", "--test", None], "19 of 19"),
-        (["evaluate", "--seeds", "1", "--test", None], "19 of 19"),
-        (["evaluate", "--seeds", "1"], "2 of 19"),
-    ],
+    "command", [["train"], ["evaluate", "--seeds", "2"], ["compare", "--seeds", "1"]]
 )
-def test_the_commands_say_so_once(tmp_path, capsys, flags, count):
-    path = str(write_table(tmp_path / "clips.csv", with_copy(smoothed)))
-    assert main([flags[0], path, "--epochs", "1", *(flag or path for flag in flags[1:])]) == 0
-    assert capsys.readouterr().err.count(f"{count} test clips are training clips") == 1
+def test_a_test_set_loses_its_training_clips_or_is_refused(tmp_path, capsys, command):
+    def output(test):
+        test = write_table(tmp_path / "test.csv", test)
+        status = main([*command, str(train), "--epochs", "2", "--test", str(test), "--json"])
+        return status, *capsys.readouterr()
 
-
-@pytest.mark.real_data
-@pytest.mark.parametrize("name", ["utd_mhad", "uiprmd"])
-def test_repeats_by_one_person_on_one_spot_are_not_copies(recordings, name):
-    data = minigcn.read_dataset(recordings / name / "train.npz")
-    alone = np.arange(1, len(data.clips) + 1)
-    assert list(checks.on_folds(data, alone, set(alone))) == []
+    train = write_table(tmp_path / "train.csv", BASE)
+    status, out, err = output(plus(NEW, BASE.clips[:4], lambda x: x.round(3)))
+    assert (status, out) == output(NEW)[:2] and status == 0 and err.count("4 of 10 clips") == 1
+    status, out, err = output(BASE)
+    assert status == 2 and "every clip is a training clip" in err
 
 
 @pytest.mark.parametrize("window", [0, 4])
-def test_score_names_the_clips_that_a_saved_model_was_trained_on(tmp_path, capsys, run, window):
+def test_score_leaves_out_the_clips_that_a_saved_model_was_trained_on(tmp_path, run, window):
     path = write_table(tmp_path / "clips.csv", BASE)
-    new = write_table(tmp_path / "new.csv", acts(ACTIONS * 2, seed=5))
-    train = ["train", path, "--epochs", 8, "--window", window, "--out"]
-    n_train = run(*train, tmp_path / "run")["n_train"]
-    for data, warned in ((path, True), (new, False)):
-        assert main(["score", str(tmp_path / "run"), str(data)]) == 0
-        errors = capsys.readouterr().err
-        assert ("trained on" in errors, f"on {n_train} of 18 clips" in errors) == (warned, warned)
+    trained = run("train", path, "--epochs", 2, "--window", window, "--out", tmp_path / "run")
+    scored = run("score", tmp_path / "run", path)
+    assert (
+        scored["n_left_out"] == trained["n_train"] and scored["confusion"] == trained["confusion"]
+    )
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize(
+    "name", ["utd_mhad/train.npz", "uiprmd/train.npz", "sbu", "florence3d.csv"]
+)
+@pytest.mark.filterwarnings("error:.*are copies")
+def test_repeats_by_one_person_on_one_spot_are_not_copies(recordings, name):
+    data = minigcn.read_dataset(recordings / name)
+    pairs = set(zip((clip.group for clip in data.clips), assign_folds(data), strict=True))
+    assert len(pairs) == len(dict(pairs))  # so each group has one fold
 
 
 def test_a_model_for_sharing_has_no_examples_and_predicts_alike(tmp_path, run):
     path, answers = write_table(tmp_path / "clips.csv", BASE), []
     for name, flags in (("whole", []), ("shared", ["--no-examples"])):
-        run("train", path, "--epochs", 8, "--out", tmp_path / name, *flags)
-        with np.load(tmp_path / name / "model.npz") as file:
-            assert ("familiar" in file) == (not flags)
-        answers.append([one["probabilities"] for one in run("predict", tmp_path / name, path)])
-    assert answers[0] == answers[1]
-    assert run("score", tmp_path / "shared", path)["n_test"] == 18
+        run("train", path, "--all", "--epochs", 2, "--out", tmp_path / name, *flags)
+        answers.append(run("predict", tmp_path / name, path))
+        assert (answers[-1][0]["novelty"] is None) == bool(flags)
+    assert [x["probabilities"] for x in answers[0]] == [x["probabilities"] for x in answers[1]]
     assert run("segment", tmp_path / "shared", path)

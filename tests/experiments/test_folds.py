@@ -44,8 +44,8 @@ def test_official_folds_are_used_as_they_are(clips):
         (dataset("aaa"), 1, "two classes or more"),
         (dataset(["a", "b", None]), 1, "1 have none, such as 'clip2'"),
         (dataset("aba", ["x", "y", None]), 1, "'clip2' has none"),
-        (dataset("abab", "xxxx"), 1, "all clips are in fold 1, with group 'x'.*--all"),
-        (dataset("aab", "xyy"), 2, "leaves only 'a' to train on.*--all"),
+        (dataset("abab", "xxxx"), 1, "all clips are in fold 1, with group 'x'.*every clip"),
+        (dataset("aab", "xyy"), 2, "leaves only 'a' to train on.*every clip"),
         (dataset("abab", "xxyy"), 3, r"no fold 3: its folds are \[1, 2\]"),
     ],
 )

@@ -5,16 +5,21 @@ import numpy as np
 import pytest
 from own_parts import Squash
 
-from minigcn import InputError, make_constraint, register_constraint
+from minigcn import InputError, make_constraint, register_constraint, split
 from minigcn.experiments import ablation
 from minigcn.experiments import sweep as sweeping
+from minigcn.experiments.folds import splits
 from minigcn.experiments.statistics import paired_difference, summarise
-from minigcn.experiments.sweep import Result, Run, sweep, train_and_test
+from minigcn.experiments.sweep import Result, Run, train_and_test
 from minigcn.models.networks import build_network
 from minigcn.models.recipes import make_recipe
 
 QUICK = make_recipe(epochs=2)
 RUNS = [Run(QUICK, fold, seed) for fold in (1, 2) for seed in (0, 1)]
+
+
+def sweep(data, runs, **settings):
+    return sweeping.sweep(splits(data, {run.fold for run in runs}), runs, **settings)
 
 
 def with_first_clip(data, **changes):
@@ -38,11 +43,11 @@ def test_a_dask_cluster_gives_the_same_numbers(clips):
 def test_an_interrupted_sweep_resumes_and_reuses_only_identical_runs(clips, tmp_path, monkeypatch):
     expected, trained = sweep(clips, RUNS), []
 
-    def counted(data, run, test):
+    def counted(sides, run):
         trained.append(run)
         if len(trained) == 3:
             raise KeyboardInterrupt
-        return train_and_test(data, run)
+        return train_and_test(sides, run)
 
     monkeypatch.setattr(sweeping, "train_and_test", counted)
     with pytest.raises(KeyboardInterrupt):
@@ -80,12 +85,12 @@ def test_an_edit_anywhere_in_the_package_or_in_a_part_is_not_served_stale(
 
 def test_nothing_about_the_test_clips_reaches_training(clips):
     other = with_first_clip(clips, frames=clips.clips[0].frames * 50)  # in fold 1
-    (first, _), (second, _) = (train_and_test(data, RUNS[0]) for data in (clips, other))
+    (first, _), (second, _) = (train_and_test(split(data, 1), RUNS[0]) for data in (clips, other))
     assert np.array_equal(first.predict_proba(clips), second.predict_proba(clips))
 
 
 def test_a_class_that_only_the_test_fold_has_counts_as_missed(clips):
-    _, result = train_and_test(with_first_clip(clips, label="bowing"), RUNS[0])
+    _, result = train_and_test(split(with_first_clip(clips, label="bowing"), 1), RUNS[0])
     assert result.truth[0] == 1 and not result.correct[0]
     assert [p[1] for p in result.probabilities] == [0] * 16
 
