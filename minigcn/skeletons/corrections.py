@@ -248,11 +248,11 @@ def _same_way_up(
     many = len(best) >= MANY
     limit = 0.5 if many and profile.stands and not said else profile.tilted
     if np.mean(best < limit) > 0.9 and (many or not said):
-        axis = axis_name(upward[alike].mean(axis=(0, 1)))
+        axis = f'"{axis_name(upward[alike].mean(axis=(0, 1)))}"'
         raise InputError(
-            f"{data.name}: beside those in training, the bodies are on their side or upside down. "
-            + ("Check up=…." if said else f'Say which axis points up: it seems to be up="{axis}".')
-            + ' For bodies seen from above, train with normalisation="procrustes"'
+            f"{data.name}: beside those in training, the bodies are {TILTED}. Say which axis "
+            f"points up, with up={axis if profile.stands and not said else '…'}. For bodies seen "
+            'from above, train with normalisation="procrustes"'
         )
     return data
 
