@@ -1,101 +1,160 @@
-"""What the three estimators on edges share: their settings, their inputs and their saved form."""
+"""What the three estimators on edges share: their layers, their features and their saved form."""
 
-from collections.abc import Sequence
+import hashlib
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from minigcn.arrays import on_gpu, to_device
+from minigcn import graphs, nn
+from minigcn.arrays import Array, on_gpu, to_device
 from minigcn.errors import InputError
-from minigcn.graphs import Graph
-from minigcn.graphs.segments import is_sparse, library, values_of
+from minigcn.graphs import Graph, Places
+from minigcn.graphs.inputs import as_columns, key
+from minigcn.graphs.segments import library, values_of
 from minigcn.layer import Layer
 from minigcn.models.builder import Builder, room_for
-from minigcn.models.edges.features import KINDS, Features, moved, on_host
-from minigcn.models.estimator import About, Embedder, Stored, checked
+from minigcn.models.edges.inputs import KINDS, Features, as_graph, moved
+from minigcn.models.estimator import About, Embedder, Stored, checked, warn_if_at_chance
+from minigcn.models.inputs import MEAN_RECALL, class_weights, classes_of, mean_recall, places
 from minigcn.settings import device_choice
+
+HEADS = 4  # of GAT, where that divides the width of the layer
+ANOTHER_GRAPH = (
+    "this graph has other edges or nodes than the training graph. The model has learned numbers "
+    'for each edge (conv="learned") or for each node (no features), so it cannot predict on '
+    "another graph. With features, such as the degrees, the other convolutions can"
+)
 
 
 class EdgeEstimator(Embedder):
-    """A subclass gives `fit`, and `_build`, which makes an untrained network from `settings_`."""
+    """A subclass gives `fit`, and `_build`, which makes an untrained network from `settings_`.
+
+    A model that learns something for each node or each edge is *tied* to its graph. It keeps a
+    digest of the edges and the names of the nodes, to know that graph again in any order.
+    """
 
     _positional = ("conv",)
     device: str = device_choice()
     features_: Features
-    graph_: Graph | None = None  # the training graph, if the model is tied to it
-    smooth_ = False
+    digest_: str | None = None
 
-    def _build(self, make: Builder, graph: Any) -> Layer:
+    def _build(self, make: Builder, graph: Any = None) -> Layer:
         raise NotImplementedError
 
-    def _builder(self, device: str) -> Builder:
-        like = to_device(np.zeros(1, self.features_.scale.dtype), device)
+    def _wired(self, graph: Graph) -> Graph:
+        """The graph along which the network passes its messages."""
+        return graph
+
+    def _builder(self, graph: Graph | None = None) -> Builder:
+        """It builds on the device of the settings, or on the GPU that holds this graph."""
+        there = graph is not None and on_gpu(values_of(graph.X))
+        like = np.zeros(1, self.features_.scale.dtype)
+        like = to_device(like, "cuda" if there else self.settings_.device)
         return Builder(self.settings_, like, np.random.default_rng(self.settings_.seed))
 
-    def _device_for(self, graph: Graph) -> str:
-        return "cuda" if on_gpu(values_of(graph.X)) else self.settings_.device
-
-    def _prepared(self, graph: Any) -> Graph:
-        """A graph as the trained network reads it."""
+    def _prepared(self, graph: Any) -> tuple[Graph, np.ndarray]:
+        """A graph as the trained network reads it, and the row that each node has in that."""
         self._require_fitted()
-        graph, own = as_graph(graph), self.graph_
-        if self.features_.kind == "identity" and own is not None and not same_edges(graph, own):
-            raise InputError(
-                "the training graph had no features, so this model has learned a vector for each "
-                "of its nodes, and cannot predict on another graph. Train it with features, such "
-                "as the degrees"
-            )
-        graph = graph.with_loops() if self.settings_.conv == "learned" else graph
-        like = next(iter(self.network_.params.values()))
-        return moved(self.features_(graph), "cuda" if on_gpu(like) else "cpu")
+        graph = as_graph(graph)
+        identity = self.features_.kind == "identity"
+        if identity and graph.n != len(self.features_.scale):
+            raise InputError(ANOTHER_GRAPH)
+        x, rows = self.features_(graph), np.arange(graph.n)
+        order = places(names_of(graph), self.names_, "the graph") if self.digest_ else None
+        if order and len(order) == graph.n:
+            X, rows = x.X if identity else x.X[order], np.argsort(order)
+            ends = Places(rows[np.stack([x.senders, x.receivers], axis=1)])
+            x = Graph(X, ends, x.weights, directed=x.directed)
+        x = self._wired(x)
+        if self.digest_ and digest(x.keys()) != self.digest_:
+            raise InputError(ANOTHER_GRAPH)
+        return moved(x, next(iter(self.network_.params.values()))), rows
 
     def _pack(self) -> tuple[About, dict[str, np.ndarray]]:
-        about: About = {"features": self.features_.kind, "smooth": self.smooth_}
-        arrays = {"shift": self.features_.shift, "scale": self.features_.scale}
-        if self.graph_ is not None:
-            about["graph"], held = _packed(self.graph_)
-            arrays |= held
-        return about, arrays
+        features = self.features_
+        about = {"features": features.kind, "columns": features.columns, "digest": self.digest_}
+        return about, {"shift": features.shift, "scale": features.scale}
 
-    def _unpack(self, about: About, arrays: Stored) -> None:
+    def _unpack(self, about: About, arrays: Stored, graph: Any = None) -> None:
         shift, scale = (checked(arrays, x, arrays["scale"].shape[:1]) for x in ("shift", "scale"))
         if about["features"] not in KINDS or scale.dtype not in (np.float32, np.float64):
             raise ValueError("its features are of no known kind")
-        self.features_, self.smooth_ = Features(about["features"], shift, scale), about["smooth"]
-        self.graph_ = _unpacked(about["graph"], arrays) if "graph" in about else None
-        make = replace(self._builder(self.settings_.device), most=room_for(arrays))
-        self.network_ = self._build(make, self.graph_)
+        columns = as_columns(about.get("columns"), len(scale))
+        self.features_ = Features(about["features"], shift, scale, columns)
+        self.digest_ = about.get("digest")
+        self.network_ = self._build(replace(self._builder(), most=room_for(arrays)), graph)
 
 
-def _packed(graph: Graph) -> tuple[About, dict[str, np.ndarray]]:
-    X, names = on_host(graph.X), graph.names
-    if names and not all(isinstance(name, str) for name in names):
-        names = None  # JSON would change them, and `pairs` can always give the nodes' numbers
-    about = {"shape": X.shape, "directed": graph.directed, "names": names}
-    arrays = {"edges": np.stack([graph.senders, graph.receivers], 1), "weights": graph.weights}
-    if is_sparse(X):
-        X = X.tocoo()
-        return about, arrays | {"X.values": X.data, "X.rows": X.row, "X.columns": X.col}
-    return about, arrays | {"X": X}
+def digest(values: np.ndarray) -> str:
+    """Text that is the same only for the same values, and does not tell what they are."""
+    return hashlib.sha256(values.tobytes()).hexdigest()
 
 
-def _unpacked(about: About, arrays: Stored) -> Graph:
-    X = arrays.get("X")
+def names_of(graph: Graph) -> list[Any] | None:
+    """The nodes' names in a form that a file can hold."""
+    return [x if type(x) in (str, int) else key(x) for x in graph.names or ()] or None
+
+
+def released_graph(about: About, arrays: Stored) -> Graph:
+    """The training graph, which a file of format 3 holds."""
+    told, X = about["graph"], arrays.get("X")
     if X is None:
-        values, places = arrays["X.values"], (arrays["X.rows"], arrays["X.columns"])
-        X = library(values).coo_array((values, places), shape=tuple(about["shape"]))
-    edges, weights = arrays["edges"], arrays["weights"]
-    return Graph(X, edges, weights, directed=about["directed"], names=about["names"])
+        values, at = arrays["X.values"], (arrays["X.rows"], arrays["X.columns"])
+        X = library(values).coo_array((values, at), shape=tuple(told["shape"]))
+    edges, weights = Places(arrays["edges"]), arrays["weights"]
+    return Graph(X, edges, weights, directed=told["directed"], names=told["names"])
 
 
-def same_edges(one: Graph, other: Graph) -> bool:
-    return one.n == other.n and np.array_equal(one.keys(), other.keys())
+def targets(labels: np.ndarray, balanced: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """The sorted classes, each label's place among them, and the weights of rare classes."""
+    if labels.dtype.kind == "f" and (labels % 1).any():
+        raise InputError(
+            "y holds fractions, which are measurements, and a classifier needs classes. If they "
+            "are labels, give them as text"
+        )
+    classes, index = classes_of(labels)
+    return classes, index, class_weights(index, balanced)
 
 
-def as_graph(graph: Any) -> Graph:
-    """A Graph, which may come in a list of one, as `read_graphs` gives it."""
-    graph = graph[0] if isinstance(graph, Sequence) and len(graph) == 1 else graph
-    if not isinstance(graph, Graph):
-        raise InputError(f"expected one minigcn.Graph, got {type(graph).__name__}")
-    return graph
+def warn_if_unlearned(predicted: np.ndarray, index: np.ndarray, weights: Any) -> None:
+    """Warn if the training labels are predicted hardly better than by a constant guess."""
+    if weights is None:
+        warn_if_at_chance(float(np.mean(predicted == index)), np.bincount(index).max() / len(index))
+    else:
+        warn_if_at_chance(mean_recall(predicted, index), 1 / len(weights), MEAN_RECALL)
+
+
+def zeros(make: Builder, C: int) -> Array:
+    return make.uniform((C,), 0)
+
+
+def linear(make: Builder, s: int, C: int) -> graphs.Linear:
+    return graphs.Linear(make.glorot(s, C), zeros(make, C))
+
+
+def node_norm(make: Builder, C: int) -> Layer:
+    return graphs.NodeNorm(1 + zeros(make, C), zeros(make, C))
+
+
+def convolution(make: Builder, conv: str, s: int, C: int, hidden: int, norm: bool = False) -> Layer:
+    """From s features to C. GIN's own network is `hidden` wide, and may have a batch norm."""
+    if conv == "gcn":
+        return graphs.GCNConv(make.glorot(s, C), zeros(make, C))
+    if conv == "sage":
+        return graphs.SAGEConv(make.glorot(s, C), make.glorot(s, C), zeros(make, C))
+    if conv == "gat":
+        K = math.gcd(HEADS, C) if hidden == C else 1  # the logits come from one head
+        a_sender, a_receiver = make.glorot(K, C // K), make.glorot(K, C // K)
+        return graphs.GATConv(make.glorot(s, C), a_sender, a_receiver, zeros(make, C))
+    if conv == "gin" and norm:  # a bias just before a batch norm would be subtracted again
+        first, second = (graphs.Linear(make.glorot(*io)) for io in [(s, hidden), (hidden, C)])
+        mlp = nn.Sequential(
+            first=first, norm=node_norm(make, hidden), relu=nn.ReLU(), second=second
+        )
+        return graphs.GINConv(mlp)
+    if conv == "gin":
+        first, second = linear(make, s, hidden), linear(make, hidden, C)
+        return graphs.GINConv(nn.Sequential(first=first, relu=nn.ReLU(), second=second))
+    return linear(make, s, C)

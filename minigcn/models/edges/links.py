@@ -2,36 +2,142 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from minigcn import graphs, nn
-from minigcn.arrays import to_device, to_numpy
-from minigcn.errors import InputError
+from minigcn.arrays import Array, beside, namespace, to_numpy
+from minigcn.errors import InputError, note
 from minigcn.graphs import Graph
-from minigcn.graphs.inputs import as_pairs
-from minigcn.layer import Layer
+from minigcn.graphs.networks import row_dots
+from minigcn.graphs.segments import is_sparse, library, values_of
+from minigcn.layer import Arrays, Layer, Printable
 from minigcn.models.builder import Builder
-from minigcn.models.edges.base import EdgeEstimator, as_graph
-from minigcn.models.edges.features import Features, moved
-from minigcn.models.edges.labels import labels_at
-from minigcn.models.edges.layers import convolution, zeros
-from minigcn.models.estimator import warn_if_at_chance, whole_or_nothing
+from minigcn.models.edges.base import (
+    EdgeEstimator,
+    convolution,
+    digest,
+    names_of,
+    released_graph,
+    zeros,
+)
+from minigcn.models.edges.inputs import Features, as_graph, moved, plain, read_labels
+from minigcn.models.estimator import About, Stored, checked, warn_if_at_chance, whole_or_nothing
 from minigcn.settings import choice, number, usual
 from minigcn.training import fit
 from minigcn.training.descent import descent_settings
 
 HIDDEN_SHARE = 0.2  # of the edges, in each step of training
-PARTS = 10  # into which the known edges are dealt, to be scored
+FEWEST_CYCLES = 20  # so many are all of even length by a chance of one in a million
+
+
+class Bilinear(Printable):
+    """Logits of links that have a direction: from `(graph, pairs)` to Zᵢᵀ R Zⱼ, as (1, pairs).
+
+    Z (n, C) is `body(graph)`. R (C, C) need not be symmetric, so (i, j) differs from (j, i).
+    """
+
+    def __init__(self, body: Layer, R: Array) -> None:
+        self.body, self.children, self.params = body, [body], body.params | {"R": R}
+
+    def forward(self, x: tuple[Graph, np.ndarray]) -> tuple[Array, Any]:
+        graph, pairs = x
+        Z, cache = self.body.forward(graph)
+        senders, receivers = graphs.gather(Z, pairs.T)  # each (pairs, C)
+        sent = senders @ self.params["R"]
+        return row_dots(sent, receivers)[None], (cache, pairs, senders, sent, receivers, len(Z))
+
+    def backward(self, dlogits: Array, cache: Any) -> tuple[Any, Arrays]:
+        # With d for a pair's gradient: ∂E/∂Zᵢ = d R Zⱼ,  ∂E/∂Zⱼ = d Rᵀ Zᵢ,  ∂E/∂R = Σ d Zᵢ Zⱼᵀ
+        body, pairs, senders, sent, receivers, n = cache
+        dsent = dlogits.T * receivers
+        dends = namespace(dsent).concat([dsent @ self.params["R"].T, dlogits.T * sent])
+        dX, grads = self.body.backward(graphs.gather_backward(dends, pairs.T.ravel(), n), body)
+        return (dX, None), grads | {"R": senders.T @ dsent}
+
+
+@dataclass
+class Nodes:
+    """What scoring needs to know of a graph's nodes, which is none of its edges.
+
+    Two nodes with the same number in `sides` (n,) cannot be linked. It is odd on the second side.
+    """
+
+    named: Graph  # the nodes alone, to look them up
+    sides: np.ndarray | None
+    directed: bool
+    Z: Any = None  # (n, C), or (2 n, C) if directed: the senders, and then the receivers
+
+    def ends(self, pairs: np.ndarray) -> np.ndarray:
+        """(p, 2): the rows of Z for each pair. Without a direction, their order does not matter."""
+        if self.directed:
+            return pairs + [0, self.named.n]
+        side = 0 if self.sides is None else self.sides[pairs] % 2
+        return np.take_along_axis(pairs, np.argsort(side * self.named.n + pairs, axis=1), axis=1)
+
+    def keys(self, pairs: np.ndarray) -> np.ndarray:
+        """(p,): one number for each link."""
+        i, j = (pairs if self.directed else np.sort(pairs, axis=1)).astype(np.int64).T
+        return i * self.named.n + j
+
+    def links(self, graph: Graph) -> np.ndarray:
+        """The sorted keys of the graph's edges between different nodes."""
+        edges = np.asarray(graph.edges)
+        return np.sort(self.keys(edges[edges[:, 0] != edges[:, 1]]))
+
+    def pairs(self, keys: np.ndarray) -> np.ndarray:
+        return np.stack(np.divmod(keys, self.named.n), axis=1)
+
+    def unlinked(self, count: int, links: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """(count, 2): random pairs that could be links, and are not."""
+        first = second = np.arange(self.named.n)
+        if self.sides is not None:
+            first, second = (np.flatnonzero(self.sides % 2 == side) for side in (0, 1))
+
+        def free(pairs: np.ndarray) -> np.ndarray:
+            return pairs[(pairs[:, 0] != pairs[:, 1]) & ~_among(self.keys(pairs), links)]
+
+        both_ways = self.directed and self.sides is not None
+        if len(first) * len(second) < 8 * len(links):  # in a dense graph, most draws would miss
+            every = np.stack(np.meshgrid(first, second), axis=-1).reshape(-1, 2)
+            every = free(np.concatenate([every, every[:, ::-1]]))
+            return rng.choice(every, count) if len(every) else every
+        found = np.zeros((0, 2), int)
+        while len(found) < count:
+            i, j = rng.integers([len(first), len(second)], size=(count + count // 8 + 8, 2)).T
+            pairs = np.stack([first[i], second[j]], axis=1)
+            found = np.concatenate(
+                [found, free(rng.permuted(pairs, axis=1) if both_ways else pairs)]
+            )
+        return found[:count]
+
+
+def sides_of(graph: Graph) -> np.ndarray | None:
+    """The graph's own `sides`, or those that its edges show by having no cycle of odd length."""
+    if graph.sides is not None:
+        return graph.sides.astype(np.int32)
+    from scipy.sparse import block_array, csr_array, triu
+    from scipy.sparse.csgraph import connected_components
+
+    # Give each node a twin, and let every edge lead from a node to a twin. A walk from a node to
+    # its own twin then takes an odd number of steps.
+    A = csr_array((np.ones(len(graph.senders)), (graph.senders, graph.receivers)), (graph.n,) * 2)
+    A = triu(A + A.T, 1)
+    parts, part = connected_components(block_array([[None, A + A.T], [A + A.T, None]]), False)
+    own, twin = part.reshape(2, -1)
+    if (own == twin).any() or A.nnz - graph.n + parts // 2 < FEWEST_CYCLES:
+        return None
+    return 2 * np.minimum(own, twin) + (own > twin)
 
 
 class LinkPredictor(EdgeEstimator):
-    """Gives each node an embedding Zᵢ of length 1, and a link the logit a Zᵢ · Zⱼ + b.
+    """Gives each node an embedding Zᵢ of length 1, and a link the logit a Zᵢᵀ R Zⱼ + b.
 
-    Each step of training hides some edges, and learns to tell them from as many pairs that have no
-    edge. No message passes along an edge while it is being scored, in training or afterwards.
-    A link has no direction: (i, j) and (j, i) get the same probability.
+    R is the identity, unless the graph is directed or has two sides, such as users and items. In a
+    directed graph, a node has one embedding as a sender and another as a receiver. Each step of
+    training hides some edges, and learns to tell them from as many pairs that could be links.
 
     Parameters
     ----------
@@ -39,15 +145,8 @@ class LinkPredictor(EdgeEstimator):
 
     Attributes
     ----------
-    graph_, history_, network_
-        The training graph, a list for each quantity of the training, and the layers.
-
-    Examples
-    --------
-    >>> cliques = [(i, j) for j in range(12) for i in range(j) if i // 6 == j // 6]
-    >>> model = LinkPredictor(epochs=30).fit(Graph(None, cliques[1:]))  # without the edge (0, 1)
-    >>> model.predict([(0, 1), (0, 11)]).tolist()
-    [True, False]
+    history_, network_
+        A list for each quantity of the training, and the layers.
     """
 
     conv: str = choice(
@@ -60,33 +159,62 @@ class LinkPredictor(EdgeEstimator):
     rate: float = usual("rate", 0.005, "Adam's first rate, which falls to 0 along a cosine.")
     weight_decay: float = usual("weight_decay", 0.0)
 
+    nodes_: Nodes
+    _links: np.ndarray | None = None  # the keys of the training edges, which no file holds
+    _released: np.ndarray | None = None  # what format 3 said of those
+
     @whole_or_nothing
     def fit(self, graph: Graph) -> LinkPredictor:
         """Train from scratch on the edges of `graph`. Take any test edges out of it first."""
-        graph, settings = as_graph(graph), self.settings_
-        features, device = Features.of(graph, "identity"), self._device_for(graph)
-        x, links, dtype = moved(features(graph), device), _links(graph), features.scale.dtype
-        if not 0 < len(links) < graph.n * (graph.n - 1) // 2:
+        graph, settings, rng = as_graph(graph), self.settings_, np.random.default_rng(0)
+        self.features_, self.classes_ = Features.of(graph, "identity"), np.array([False, True])
+        self.nodes_ = nodes = Nodes(_named(graph), sides_of(graph), graph.directed)
+        links = nodes.links(graph)
+        if not len(links) or not len(nodes.unlinked(1, links, rng)):
             raise InputError("to learn about links, some pairs of nodes need an edge and some none")
-        self.features_, self.graph_ = features, graph
-        self.network_ = network = self._build(self._builder(device), graph)
+        if nodes.sides is not None and graph.sides is None:
+            note(
+                "every edge joins two sides, like users and items, so no link is sought within one"
+            )
+
+        make, host = self._builder(graph), self._wired(self.features_(graph))
+        self.network_, x, messages = self._build(make), moved(host, make.like), host.keys()
 
         def batches(epoch: int, rng: np.random.Generator) -> list[tuple]:
-            keys = rng.choice(links, max(1, round(HIDDEN_SHARE * len(links))), replace=False)
-            hidden = _pairs(keys, graph.n)
-            pairs = np.concatenate([hidden, _unlinked(len(hidden), links, graph.n, rng)])
-            targets = (np.arange(len(pairs)) < len(hidden)).astype(dtype)
-            return [((x.without(hidden), pairs), to_device(targets[None], device))]
+            count = max(1, round(HIDDEN_SHARE * len(links)))
+            hidden = nodes.pairs(rng.choice(links, count, replace=False))
+            ends = nodes.ends(np.concatenate([hidden, nodes.unlinked(count, links, rng)]))
+            keep = np.ones(len(messages), bool)  # a hidden edge carries no message either way
+            keep[np.searchsorted(messages, ends[:count] @ [[x.n, 1], [1, x.n]])] = False
+            return [((x.keeping(keep), ends), make.array(np.arange(2 * count)[None] < count))]
 
         more = descent_settings(settings) | {"seed": settings.seed, "progress": settings.progress}
-        self.history_ = fit(network, batches, nn.BinaryCrossEntropy, schedule="cosine", **more)
-        self.classes_ = np.array([False, True])
-        ((sample, targets),) = batches(0, np.random.default_rng(settings.seed))
-        logits = to_numpy(network.forward(sample)[0])[0]
-        warn_if_at_chance(auc(logits, to_numpy(targets)[0]), 0.5, "AUC")
+        self.history_ = fit(
+            self.network_, batches, nn.BinaryCrossEntropy, schedule="cosine", **more
+        )
+        ((sample, y),) = batches(0, rng)
+        logits = self.network_.forward(sample)[0]
+        warn_if_at_chance(auc(to_numpy(logits)[0], to_numpy(y)[0]), 0.5, "AUC")
+        self._remember(graph, host, x)
         return self
 
-    def _build(self, make: Builder, graph: Any) -> Layer:
+    def _remember(self, graph: Graph, host: Graph, x: Graph) -> None:
+        """Keep what scoring needs of the training graph. x is how the network reads it."""
+        self.nodes_.Z, self.names_, self._released = self._embedded(x), names_of(graph), None
+        self.digest_ = digest(host.keys()) if self.features_.kind == "identity" else None
+        self._links, self._features_digest = self.nodes_.links(graph), digest(values_of(host.X))
+        self._sketch = np.zeros(2 * len(self._links), bool)
+        self._sketch[_hashed(self._links, len(self._sketch))] = True
+
+    def _wired(self, graph: Graph) -> Graph:
+        """If directed, each node is there twice. An edge joins a sender i to a receiver n + j."""
+        if not self.nodes_.directed:
+            return graph
+        X, edges = graph.X, np.stack([graph.senders, graph.receivers + graph.n], axis=1)
+        twice = library(X.data).vstack([X, X], format="csr") if is_sparse(X) else np.vstack([X, X])
+        return Graph(twice, edges, graph.weights)
+
+    def _build(self, make: Builder, graph: Any = None) -> Layer:
         settings, features = self.settings_, self.features_
         C, layers = settings.hidden, dict[str, Layer]()
         if features.kind == "sparse":
@@ -100,51 +228,131 @@ class LinkPredictor(EdgeEstimator):
         embed = graphs.Stack(**layers, unit=graphs.UnitLength())
         # A cosine lies between −1 and 1. At first, 0 stands for a chance of 12%, and 1 for 98%.
         logit = nn.Dense(6 + zeros(make, 1)[None], zeros(make, 1) - 2)
+        if self.nodes_.directed or self.nodes_.sides is not None:
+            return nn.Sequential(
+                cosine=Bilinear(embed, make.uniform((C, C), 0, np.eye(C))), logit=logit
+            )
         return nn.Sequential(cosine=graphs.AtPairs(embed), logit=logit)
+
+    def _embedded(self, x: Graph) -> np.ndarray:
+        return to_numpy(self.network_.layers["cosine"].body.forward(x)[0])
+
+    def _nodes_of(self, graph: Graph | None) -> Nodes:
+        self._require_fitted()
+        if graph is None:
+            return self.nodes_
+        graph, own = as_graph(graph), self.nodes_
+        x, rows = self._prepared(graph)
+        Z = self._embedded(x)[np.concatenate([rows, rows + graph.n]) if own.directed else rows]
+        return Nodes(graph, None if own.sides is None else sides_of(graph), own.directed, Z)
+
+    def _logits(self, nodes: Nodes, pairs: np.ndarray) -> np.ndarray:
+        params, logits = self.network_.params, []
+        a, b, R = (to_numpy(params.get(name)) for name in ("logit.W", "logit.b", "cosine.R"))
+        for some in np.array_split(nodes.ends(pairs), 1 + len(pairs) // 10**5):
+            senders, receivers = nodes.Z[some.T]
+            logits.append(np.vecdot(senders @ R if R.ndim else senders, receivers))
+        z = a.item() * np.concatenate(logits).astype(float) + b.item()
+        return z if nodes.sides is None else np.where(np.equal(*nodes.sides[pairs.T]), -np.inf, z)
 
     def predict_proba(self, pairs: Any, graph: Graph | None = None) -> np.ndarray:
         """(p,): the chance of a link for each pair, if links and other pairs were equally common.
 
         Parameters
         ----------
-        pairs : (p, 2) numbers or names of nodes
-            A pair that is an edge of the graph is scored with that edge hidden, along with a fixed
-            tenth of the others. So no result depends on which other pairs are asked about.
+        pairs : (p, 2) names or places of nodes, as `Graph.pairs` takes them
+            In a directed graph, the sender comes first. A pair that is an edge already gets a
+            high chance, since the model has seen it.
         graph : Graph, optional
-            By default, the training graph.
+            By default the training graph, whose embeddings are kept.
         """
-        self._require_fitted()
-        graph = self._prepared(self.graph_ if graph is None else graph)
-        pairs, links = as_pairs(pairs, graph.n, graph.names), _links(graph)
-        keys = _keys(pairs, graph.n)
-        parts = np.where(np.isin(keys, links), np.searchsorted(links, keys) % PARTS, -1)
-        logits = np.zeros(len(pairs))
-        for part in np.unique(parts):
-            hidden = links[part::PARTS] if part >= 0 else links[:0]
-            rest = graph.without(_pairs(hidden, graph.n))
-            Z = to_numpy(self._embed().forward(rest)[0])
-            for rows in np.array_split(np.flatnonzero(parts == part), 1 + len(pairs) // 10**5):
-                logits[rows] = np.vecdot(Z[pairs[rows, 0]], Z[pairs[rows, 1]])
-        a, b = (to_numpy(p).item() for p in self.network_.layers["logit"].params.values())
-        return np.exp(-np.logaddexp(0, -(a * logits + b)))  # the sigmoid
+        nodes = self._nodes_of(graph)
+        pairs = np.asarray(nodes.named.pairs(pairs), np.int64)
+        logits = self._logits(nodes, pairs)
+        if graph is None and self._released is not None and self._links is not None:
+            known = _among(keys := nodes.keys(pairs), self._links)
+            logits[known] = self._released[np.searchsorted(self._links, keys[known])]
+        return np.exp(-np.logaddexp(0, -logits))  # the sigmoid
 
     def predict(self, pairs: Any, graph: Graph | None = None) -> np.ndarray:
         """(p,): whether each pair's probability is above a half."""
         return self.predict_proba(pairs, graph) > 0.5
 
     def score(self, pairs: Any, y: Any, graph: Graph | None = None) -> float:
-        """The AUC: how often a pair whose y is true outranks one whose y is false."""
-        p = self.predict_proba(pairs, graph)
-        return auc(p, labels_at(y, len(p), np.arange(len(p)), "pair"))
+        """The AUC: how often a pair whose y is true outranks one whose y is false.
+
+        Edges that the model was trained on, or that `graph` holds, are refused.
+        """
+        p, nodes = self.predict_proba(pairs, graph), self.nodes_
+        y = plain(read_labels(y, len(p), "pair")[0])
+        result, trained = auc(p, y), np.arange(nodes.named.n)
+        if graph is not None:
+            x, trained = self._prepared(graph := as_graph(graph))
+            same_nodes = digest(to_numpy(values_of(x.X))) == self._features_digest
+            nodes = Nodes(graph, None, nodes.directed)
+        links = np.asarray(nodes.named.pairs(pairs))[y == 1]
+        seen = graph is not None and _among(nodes.keys(links), nodes.links(graph)).any()
+        if seen or ((graph is None or same_nodes) and self._trained_on(trained[links])):
+            raise InputError(
+                "some of these links are edges that the model has seen, so their score would "
+                "flatter it. Take the test edges out first, as in fit(graph.without(pairs))"
+            )
+        return result
+
+    def _trained_on(self, pairs: np.ndarray) -> bool:
+        """Whether some of these pairs were edges in training.
+
+        A file holds only a sketch of those: a bit that is set for every edge, and for 39% of all
+        other pairs. It cannot say that one pair is an edge, but many edges give themselves away.
+        """
+        keys = np.unique(self.nodes_.keys(pairs))
+        if self._links is not None:
+            return bool(_among(keys, self._links).any())
+        excess = np.sum(self._sketch[_hashed(keys, len(self._sketch))] - self._sketch.mean())
+        return excess**2 > 7 * len(keys) and excess > 0  # chance does so at most once in a million
 
     def transform(self, graph: Graph | None = None) -> np.ndarray:
-        """(n, hidden): the embedding of each node, by default of the training graph."""
-        self._require_fitted()
-        graph = self._prepared(self.graph_ if graph is None else graph)
-        return self._as_output(to_numpy(self._embed().forward(graph)[0]))
+        """(n, hidden): each node's embedding. If directed, (n, 2 hidden): sender, then receiver."""
+        nodes = self._nodes_of(graph)
+        return self._as_output(np.hstack(np.split(nodes.Z, 1 + nodes.directed)))
 
-    def _embed(self) -> Layer:
-        return self.network_.layers["cosine"].body
+    def _pack(self) -> tuple[About, dict[str, np.ndarray]]:
+        (about, arrays), nodes = super()._pack(), self.nodes_
+        about |= {"directed": nodes.directed, "ends": nodes.named.ends}
+        arrays |= {"embeddings": nodes.Z, "sketch": self._sketch}
+        arrays |= {} if nodes.sides is None else {"sides": nodes.sides}
+        return about | {"features_digest": self._features_digest}, arrays
+
+    def _unpack(self, about: About, arrays: Stored, graph: Any = None) -> None:
+        if "graph" in about:
+            return self._upgrade(about, arrays)
+        directed, Z, sketch = bool(about["directed"]), arrays["embeddings"], arrays["sketch"]
+        n = len(Z) // (1 + directed)
+        Z = checked(arrays, "embeddings", (n * (1 + directed), self.settings_.hidden))
+        sides = checked(arrays, "sides", (n,)).astype(int) if "sides" in arrays else None
+        second = sides % 2 if sides is not None and about["ends"] else None
+        named = Graph(None, [], nodes=n, names=self.names_, sides=second, ends=about["ends"])
+        self.nodes_, self._features_digest = (
+            Nodes(named, sides, directed, Z),
+            about["features_digest"],
+        )
+        self._sketch = checked(arrays, "sketch", (max(1, len(sketch)),)).astype(bool)
+        super()._unpack(about, arrays)
+
+    def _upgrade(self, about: About, arrays: Stored) -> None:
+        """Format 3 held the graph, and scored each edge with a tenth of the edges hidden."""
+        graph = released_graph(about, arrays)
+        self.nodes_ = nodes = Nodes(_named(graph), None, False)
+        super()._unpack(about, arrays)
+        for name, p in self.network_.params.items():
+            p[...] = beside(checked(arrays, f"params.{name}", p.shape), p, p.dtype)
+        host = self.features_(graph)
+        self._remember(graph, host, x := moved(host, p))
+        self._links = np.unique(nodes.links(graph))
+        self._released, pairs = np.zeros(len(self._links)), nodes.pairs(self._links)
+        for part in range(10):
+            Z = self._embedded(x.without(graphs.Places(pairs[part::10])))
+            self._released[part::10] = self._logits(Nodes(graph, None, False, Z), pairs[part::10])
 
 
 def auc(scores: np.ndarray, y: np.ndarray) -> float:
@@ -156,26 +364,19 @@ def auc(scores: np.ndarray, y: np.ndarray) -> float:
     return float(beaten.mean() / (2 * len(no)))
 
 
-def _keys(pairs: np.ndarray, n: int) -> np.ndarray:
-    """One number for each pair, whichever end comes first."""
-    i, j = pairs.astype(np.int64).T
-    return np.minimum(i, j) * n + np.maximum(i, j)
+def _named(graph: Graph) -> Graph:
+    return Graph(None, [], nodes=graph.n, names=graph.names, sides=graph.sides, ends=graph.ends)
 
 
-def _pairs(keys: np.ndarray, n: int) -> np.ndarray:
-    return np.stack(np.divmod(keys, n), axis=1)
+def _among(keys: np.ndarray, links: np.ndarray) -> np.ndarray:
+    """`np.isin` for `links` that are sorted already, so that it need not look at them all."""
+    return np.searchsorted(links, keys, "right") > np.searchsorted(links, keys)
 
 
-def _links(graph: Graph) -> np.ndarray:
-    """The sorted keys of the pairs of different nodes that have an edge."""
-    edges = graph.edges
-    return np.unique(_keys(edges[edges[:, 0] != edges[:, 1]], graph.n))
-
-
-def _unlinked(count: int, links: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
-    """(count, 2): random pairs of different nodes that have no edge."""
-    if n * n < 8 * len(links):  # in a dense graph, most draws would miss
-        every = _keys(np.transpose(np.triu_indices(n, 1)), n)
-        return _pairs(rng.choice(np.setdiff1d(every, links), count), n)
-    pairs = rng.integers(n, size=(3 * count + 50, 2))
-    return pairs[(pairs[:, 0] != pairs[:, 1]) & ~np.isin(_keys(pairs, n), links)][:count]
+def _hashed(keys: np.ndarray, size: int) -> np.ndarray:
+    """A place below `size` for each key, as if drawn by lot."""
+    mixed = keys.astype(np.uint64)
+    for _ in range(2):
+        mixed *= np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
+        mixed ^= mixed >> np.uint64(32)
+    return mixed % np.uint64(size)

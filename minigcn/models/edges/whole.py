@@ -4,24 +4,31 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from minigcn import nn
-from minigcn.arrays import to_device, to_numpy
+from minigcn.arrays import beside, to_numpy
 from minigcn.errors import InputError
 from minigcn.graphs import AtRows, Graph, Pool, Skip, Stack
 from minigcn.layer import Layer
 from minigcn.models.builder import Builder
-from minigcn.models.edges.base import EdgeEstimator
-from minigcn.models.edges.features import Features, moved
-from minigcn.models.edges.labels import labels_at, one_hot, warn_if_unlearned
-from minigcn.models.edges.layers import convolution, linear, node_norm
+from minigcn.models.edges.base import (
+    EdgeEstimator,
+    convolution,
+    linear,
+    node_norm,
+    targets,
+    warn_if_unlearned,
+)
+from minigcn.models.edges.inputs import Features, labelled, moved, plain, read_labels
 from minigcn.models.estimator import whole_or_nothing
 from minigcn.settings import choice, number, usual
 from minigcn.softmax import softmax
 from minigcn.training import fit
+from minigcn.training.descent import descent_settings
 
 EPOCHS, FEWEST_STEPS = 60, 300
 
@@ -40,15 +47,6 @@ class GraphClassifier(EdgeEstimator):
     ----------
     classes_, history_, network_
         The sorted labels, a list for each quantity of the training, and the layers.
-
-    Examples
-    --------
-    >>> def path(n):
-    ...     return [(i, i + 1) for i in range(n - 1)]
-    >>> shapes = [Graph(None, path(n) + end) for n in (4, 5, 6) for end in ([], [(0, n - 1)])]
-    >>> model = GraphClassifier(layers=1, epochs=50).fit(shapes, ["path", "ring"] * 3)
-    >>> model.predict([Graph(None, path(7))]).tolist()
-    ['path']
     """
 
     _task = "classifier"
@@ -61,41 +59,37 @@ class GraphClassifier(EdgeEstimator):
     batch_size: int = number(64, 2, doc="The most graphs in one step.")
     rate: float = usual("rate", 0.005, "AdamW's first rate, which falls to 0 along a cosine.")
     weight_decay: float = usual("weight_decay", 0.1)
+    balanced: bool | str = usual("balanced", "auto")
 
     @whole_or_nothing
     def fit(self, graphs: Sequence[Graph], y: Any) -> GraphClassifier:
         """Train from scratch on a list of graphs, with one label each in y."""
-        graphs = given = _as_graphs(graphs)
-        device = self._device_for(graphs[0])
-        features = Features.of(Graph.batch(graphs), "dense" if self.conv == "none" else "degree")
-        labels = labels_at(y, len(graphs), np.arange(len(graphs)), "graph")
-        classes, T = one_hot(labels, features.scale.dtype)
-        settings, graphs = self.settings_, [features(graph) for graph in graphs]
-        self.features_, self.classes_ = features, classes
-        self.network_ = network = self._build(self._builder(device), None)
+        settings, (given, labels) = self.settings_, _with_labels(graphs, y)
+        self.classes_, index, weights = targets(labels, settings.balanced)
+        union = Graph.batch(given)
+        self.features_ = Features.of(union, "dense" if settings.conv == "none" else "degree")
+        graphs, make = [self.features_(graph) for graph in given], self._builder(union)
+        self.network_, like = self._build(make), make.like
+        T = np.arange(len(self.classes_))[:, None] == index
         steps = min(math.ceil(len(graphs) / settings.batch_size), len(graphs) // 2)
 
         def batches(epoch: int, rng: np.random.Generator) -> Iterator[tuple]:
             for part in np.array_split(rng.permutation(len(graphs)), steps):
-                batch = moved(Graph.batch([graphs[i] for i in part]), device)
-                yield (batch, np.arange(len(part))), to_device(T[:, part], device)
+                batch = moved(Graph.batch([graphs[i] for i in part]), like)
+                yield (batch, np.arange(len(part))), beside(T[:, part], like, like.dtype)
 
-        self.history_ = fit(
-            network,
-            batches,
-            nn.SoftmaxCrossEntropy,
-            epochs=settings.epochs or max(EPOCHS, FEWEST_STEPS // steps),
-            optimiser="adamw",
-            schedule="cosine",
-            **{
-                name: getattr(settings, name)
-                for name in ("rate", "weight_decay", "seed", "progress")
-            },
+        loss = partial(
+            nn.SoftmaxCrossEntropy, class_weights=None if weights is None else make.array(weights)
         )
-        warn_if_unlearned(self.predict(given), labels)
+        more = descent_settings(settings) | {"seed": settings.seed, "progress": settings.progress}
+        more["epochs"] = settings.epochs or max(EPOCHS, FEWEST_STEPS // steps)
+        self.history_ = fit(
+            self.network_, batches, loss, optimiser="adamw", schedule="cosine", **more
+        )
+        warn_if_unlearned(self.predict_proba(given).argmax(axis=1), index, weights)
         return self
 
-    def _build(self, make: Builder, graph: Any) -> Layer:
+    def _build(self, make: Builder, graph: Any = None) -> Layer:
         settings, features = self.settings_, self.features_
         C, blocks = settings.hidden, dict[str, Layer]()
         for i, s in enumerate([len(features.scale), *[C] * (settings.layers - 1)], 1):
@@ -119,8 +113,8 @@ class GraphClassifier(EdgeEstimator):
 
     def score(self, graphs: Sequence[Graph], y: Any) -> float:
         """The share of graphs that get the right label."""
-        n = len(predicted := self.predict(graphs))
-        return float(np.mean(predicted == labels_at(y, n, np.arange(n), "graph")))
+        graphs, labels = _with_labels(graphs, y)
+        return float(np.mean(self.predict(graphs) == labels))
 
     def transform(self, graphs: Sequence[Graph]) -> np.ndarray:
         """(graphs, hidden): the embedding of each graph, which is what the last layer reads."""
@@ -130,7 +124,7 @@ class GraphClassifier(EdgeEstimator):
     def _through(self, layer: Layer, graphs: Sequence[Graph]) -> np.ndarray:
         graphs, size = _as_graphs(graphs), self.settings_.batch_size
         batches = (Graph.batch(graphs[i : i + size]) for i in range(0, len(graphs), size))
-        return np.concatenate([to_numpy(layer.forward(self._prepared(b))[0]) for b in batches])
+        return np.concatenate([to_numpy(layer.forward(self._prepared(b)[0])[0]) for b in batches])
 
 
 def _as_graphs(graphs: Any) -> list[Graph]:
@@ -138,3 +132,11 @@ def _as_graphs(graphs: Any) -> list[Graph]:
     if not graphs or not all(isinstance(graph, Graph) and graph.graphs == 1 for graph in graphs):
         raise InputError("expected a list of one or more minigcn.Graph, none of them a batch")
     return graphs
+
+
+def _with_labels(graphs: Any, y: Any) -> tuple[list[Graph], np.ndarray]:
+    """The graphs that have a label, and those labels."""
+    graphs = _as_graphs(graphs)
+    labels, known = read_labels(y, len(graphs), "graph")
+    rows = labelled(np.ones(len(graphs), bool), known, "graphs")
+    return [graphs[i] for i in rows], plain(labels[rows])
