@@ -11,6 +11,7 @@ from minigcn.constraints import Orthogonal, Sinkhorn, make_constraint
 from minigcn.constraints.composition import CONSTRAINTS, Mask, within
 from minigcn.gradcheck import Report, check_gradients
 from minigcn.layer import Arrays, Layer
+from minigcn.models.edges.links import Bilinear
 from minigcn.models.networks import build_network
 from minigcn.models.recipes import CHOICES, make_recipe
 from minigcn.nn.operators import ThroughJacobian
@@ -216,5 +217,6 @@ def edge_cases(draw: Callable[..., Array]) -> dict[str, tuple[Layer, Any]]:
         "NodeDropout": (g.NodeDropout(), X),
         "AtRows": (g.AtRows(gcn()), (arrows, INDEX)),
         "AtPairs": (g.AtPairs(gcn()), (arrows, np.array(EDGES))),
+        "Bilinear": (Bilinear(gcn(), draw(C, C)), (arrows, np.array(EDGES))),
     }
     return {f"edges {name}": case for name, case in cases.items()}
