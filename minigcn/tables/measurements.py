@@ -17,7 +17,15 @@ from minigcn.errors import InputError, some
 from minigcn.tables import false_values
 from minigcn.tables.false_values import Codes
 from minigcn.tables.opening import snake_case, write_csv
-from minigcn.tables.reader import GAPS, Table, TwoReadings, is_quantity, read_table, to_number
+from minigcn.tables.reader import (
+    GAPS,
+    Table,
+    TwoReadings,
+    is_quantity,
+    read_table,
+    to_number,
+    unit_of,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -137,12 +145,13 @@ def measurements(
         times = None  # such a column as the hour of the day puts no rows in order
     used = [*columns, site, *(i for i in kinds if kinds[i] == "time" and times is not None)]
     if left := [names[i] for i in kinds if i not in used]:
-        notes.append(f"Columns left out, as they only name or count the rows: {some(left)}.")
+        notes.append(f"Columns left out, as they hold text or number the rows: {some(left)}.")
     if not as_is and (j := false_values.total_column(V)) is not None:
         notes.append(f"{names[columns.pop(j)]} is left out, as the total of the other columns.")
         V = np.delete(V, j, axis=1)
     if not columns or not len(V):
-        raise InputError(f"{table.name}: expected columns of numbers. {' '.join(notes)}".strip())
+        hint = f"If it is a list of edges, {FOR_GRAPHS}"
+        raise InputError(f"{table.name}: expected columns of numbers. {' '.join([*notes, hint])}")
 
     found = Measurements(V, [names[i] for i in columns], times, None, tuple(notes))
     if site is not None:
@@ -221,7 +230,9 @@ def _kind(table: Table, i: int) -> str:
     name, cells = snake_case(table.header[i]) if table.header else "", table.cells[i]
     if cells.dtype == object:
         filled = [x for x in cells.iloc[:: len(cells) // 500 + 1] if x.strip().lower() not in GAPS]
-        if 2 * sum(map(is_quantity, filled)) < len(filled):
+        units = Counter(unit for unit in map(unit_of, filled) if unit is not None)
+        # 5A and 5B are names, and not numbers with units.
+        if 2 * units.total() < len(filled) or max(units.values(), default=0) < 0.8 * units.total():
             dated = 2 * sum(bool(re.search(r"\d[-/.:]\d|\w \d{4}$", x)) for x in filled) > len(
                 filled
             )
@@ -241,17 +252,18 @@ def _kind(table: Table, i: int) -> str:
     counts = _COUNTER_IF_IN_ORDER.fullmatch(name) and (
         even or (name and in_order and min(steps) > 0)
     )
-    return "counter" if counts or (even and name.endswith("_id")) else "numbers"
+    return "counter" if counts or (name.endswith("_id") and (x % 1 == 0).all()) else "numbers"
 
 
 def _refuse_graphs(table: Table, kinds: dict[int, str], V: np.ndarray) -> None:
     """An edge list or an adjacency matrix would pass for measurements, and give nonsense."""
     titles = {snake_case(name) for name in table.header or ()}
-    edges = len(kinds) <= 4 and any(ends <= titles for ends in _ENDS)
-    if 2 <= len(kinds) <= 3 and (not table.header or kinds[0] == kinds[1] != "numbers"):
-        one, other = set(table.text(0)), set(table.text(1))
-        named = not any("." in name or "," in name for name in one | other)
-        edges = edges or (named and len(one & other) > max(2, len(one | other) / 4))
+    edges = any(ends <= titles for ends in _ENDS) and (V % 1 > 0).any(axis=0).sum() <= 2
+    names = [i for i, kind in kinds.items() if kind in ("text", "key") or not table.header]
+    if len(names) >= 2 and len(kinds) <= (4 if table.header else 3):
+        one, other = set(table.text(names[0])), set(table.text(names[1]))
+        whole = not any("." in name or "," in name for name in one | other)
+        edges = edges or (whole and len(one & other) > max(2, len(one | other) / 4))
     if edges:
         raise InputError(f"{table.name} looks like a list of edges. {FOR_GRAPHS}")
     if len(V) > 2 and np.array_equal(V, V.T):

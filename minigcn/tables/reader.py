@@ -48,7 +48,7 @@ _DRESSED = re.compile(
     r"|\d+([.,]\d*)?|[.,]\d+)(?P<power>[eE][-+]?\d+)?"
     r" ?(?P<unit>[%‰$€£¥₹]|(°|[^\W\d_])([^\W\d_]|[/°²³·]){0,7}|)(?P<close>\)?)"
 )
-_SIMPLE = re.compile(r"-?\d+([.,]\d+)?")
+_SCALES = ("%", "‰", "k", "K", "m", "M", "B", "bn")  # beside 1.2k, 900 has another unit
 _EITHER = re.compile(r"[1-9]\d{0,2}[,.]\d{3}")  # 1,234 is about one, or about a thousand
 
 
@@ -107,37 +107,37 @@ class Table:
 
         Units, thousands separators and decimal commas are read, unless they allow two readings.
         """
-        values = np.empty((len(self.cells), len(columns)))
-        written = {}
-        for j, column in enumerate(columns):
-            if self.cells[column].dtype == object or self.decimal == ",":
-                written[j] = _Written(self, column)
-            else:
-                values[:, j] = self.cells[column]
-        plain = [j for j in range(len(columns)) if j not in written]
-        points = [columns[j] for j in plain if written and (values[:, j] % 1 > 0).any()]
-        decimal = self.decimal or self._decimal_mark(list(written.values()), points)
-        for j, cells in written.items():
-            values[:, j] = cells.values(decimal)
-        if not self.decimal and (place := _lost_thousands(values)):
-            marked = [cell for cell in self.text(columns[place[1]]) if re.search("[.,]", cell)]
-            if all(_EITHER.fullmatch(cell.lstrip("-")) for cell in marked):
-                raise self._either(place[0], marked[0])
+        cells, values = self.cells[list(columns)], np.empty((len(self.cells), len(columns)))
+        is_text = (cells.dtypes == np.dtype(object)).to_numpy()
+        values[:, ~is_text], hard = cells.loc[:, ~is_text], []
+        for j, texts in zip(
+            np.flatnonzero(is_text).tolist(), cells.loc[:, is_text].to_numpy().T, strict=True
+        ):
+            try:  # Most columns are plain numbers, which are read much faster all at once.
+                values[:, j] = [float(text.replace("_", "?") or "nan") for text in texts]
+            except ValueError:
+                hard.append(j)
+        written = {j: _Written(self, columns[j]) for j in hard}
+        if self.decimal == "," or any(column.first(",") for column in written.values()):
+            # Now a point may separate thousands, even in a column that looked plain.
+            written = {j: written.get(j) or _Written(self, i) for j, i in enumerate(columns)}
+        decimal = self.decimal or self._decimal_mark(list(written.values()))
+        for j, column in written.items():
+            values[:, j] = column.values(decimal)
+        for j in () if self.decimal else _may_be_thousands(values):
+            marked = [(i, x) for i, x in enumerate(self.text(columns[j])) if re.search("[.,]", x)]
+            if all(_EITHER.fullmatch(cell.lstrip("-")) for _, cell in marked):
+                raise self._either(*marked[0])
         for row, j in np.argwhere(np.abs(values) > largest)[:1]:
             fault = f"is infinite or beyond ±{largest:.0e}; mark a missing value as NaN"
             raise self.error(row, f"{self.title(columns[j])} {fault}")
         return values
 
-    def _decimal_mark(self, columns: list[_Written], points: list[int]) -> str:
-        """The one mark that the cells prove. `points` are plain columns that have fractions."""
+    def _decimal_mark(self, columns: list[_Written]) -> str:
+        """The one mark that the cells prove."""
         proofs: dict[str, tuple[int, str]] = {}  # the first row and cell that prove each mark
         for cells in columns:
             proofs = cells.proofs() | proofs
-        for column in points:
-            if "." in proofs or not any(cells.first(",") for cells in columns):
-                break
-            if "." not in (proofs := _Written(self, column).proofs() | proofs):
-                raise self._either(*next(filter(None, (cells.first(",") for cells in columns))))
         if len(proofs) == 2:
             (early, one), (late, other) = sorted(proofs.values())
             both = f"{other!r} and {one!r} on {self.where(early)}"
@@ -213,7 +213,8 @@ def read_table(
         return replace(table, cells=_frame(body, width))
     with reading(path):
         after = line + (names is not None)
-        return _regular(table, data, body, after) or _irregular(table, data, first, after)
+        fast = len(top) == EARLY and _regular(table, data, body, after)
+        return fast or _irregular(table, data, first, after)
 
 
 def to_number(cell: str) -> float | None:
@@ -231,9 +232,16 @@ def count_numbers(cells: Sequence[str]) -> int:
     return sum(value is not None and not math.isnan(value) for value in map(to_number, cells))
 
 
+def unit_of(cell: str) -> str | None:
+    """The unit of a number such as "1,563.29 mm". It is "" if there is none, and None for text."""
+    if count_numbers([cell]):
+        return ""
+    return parts[2] if (parts := _undressed(cell)) else None
+
+
 def is_quantity(cell: str) -> bool:
     """Whether a cell is a number, perhaps with a unit or thousands separators."""
-    return bool(count_numbers([cell]) or _undressed(cell))
+    return unit_of(cell) is not None
 
 
 # Where the table starts
@@ -402,7 +410,8 @@ def _irregular(table: Table, data: bytes, first: list[str], start: int) -> Table
 def _frame(rows: list[Row], width: int) -> pd.DataFrame:
     import pandas as pd
 
-    cells = [(row + [""] * (width - len(row)))[:width] for _, row in rows]
+    padded = [(row + [""] * (width - len(row)))[:width] for _, row in rows]
+    cells = np.array(padded, object).reshape(-1, width)
     return pd.DataFrame(cells, np.array([line for line, _ in rows], int), range(width), object)
 
 
@@ -430,25 +439,24 @@ class _Written:
             raw.to_numpy() if raw.dtype == object else table.text(column)
         )
         self.digits, self.powers = list(self.cells), [""] * len(self.cells)
-        units: dict[str, int] = {}
+        units: dict[str, list[int]] = {}
         for i, cell in enumerate(self.cells):
-            if _SIMPLE.fullmatch(cell):
-                continue
+            unit = ""
             if parts := _undressed(cell):
                 self.digits[i], self.powers[i], unit = parts
-                units.setdefault(unit, i)
             elif (value := to_number(cell)) is not None:
                 self.digits[i] = str(value)  # a gap, or infinity
             else:
                 raise self.error(i, "which is not a number; correct it, or leave it empty")
-        units.pop("", None)
+            if parts and self.digits[i].strip("0.,"):  # 0 is the same in any unit
+                units.setdefault(unit, []).append(i)
+        commonest = max(units, key=lambda unit: len(units[unit]), default="")
+        if commonest and commonest not in _SCALES:  # a few cells may leave it unsaid
+            units.pop("", None)
         if len(units) > 1:
-            one, other, *_ = units.values()
-            raise self.error(other, f"but above it is {self.cells[one]!r}; use one unit")
-        for unit, i in units.items():
-            bare = [x for x in self.cells if count_numbers([x]) and to_number(x) != 0]
-            if len(bare) >= sum(unit[0] in cell for cell in self.cells):
-                raise self.error(i, "but most of its column has no unit; write a plain number")
+            rare, *_, usual = sorted(units.values(), key=len)
+            cause = f"but {table.where(self.row(usual[0]))} has {self.cells[usual[0]]!r}"
+            raise self.error(rare[0], f"{cause}; give every number the same unit, or none")
 
     def row(self, i: int) -> int:
         return int(np.argmax(self.codes == i))
@@ -494,16 +502,10 @@ class _Written:
         return values[self.codes]
 
 
-def _lost_thousands(values: np.ndarray) -> tuple[int, int] | None:
-    """The place of a 1.095 that whole numbers such as 954 dwarf, if all fractions are like it."""
+def _may_be_thousands(values: np.ndarray) -> list[int]:
+    """The columns in which whole numbers such as 954 dwarf the others, such as 1.095."""
     sizes = np.nan_to_num(np.abs(values), posinf=0)
     broken = sizes % 1 > 0
-    if not broken.any() or sizes[broken].min() < 1 or sizes.max() >= 1000:
-        return None
-    thousandths = np.allclose(sizes[broken], sizes[broken].round(3), rtol=1e-12, atol=0)
-    dwarfed = broken.any(axis=0) & (
-        10 * np.median(sizes[broken]) < np.max(sizes, axis=0, where=~broken, initial=0)
-    )
-    if not thousandths or not dwarfed.any():
-        return None
-    return int(broken[:, (j := int(dwarfed.argmax()))].argmax()), j
+    whole = np.max(sizes, axis=0, where=~broken, initial=0)
+    found = np.flatnonzero(broken.any(axis=0) & (whole < 1000)).tolist()
+    return [j for j in found if 10 * np.median(sizes[broken[:, j], j]) < whole[j]]

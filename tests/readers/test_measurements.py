@@ -50,6 +50,7 @@ SAME = {
     "long form by time": long().sort_values("time", kind="stable").assign(unit="mm"),
     "long form with places": long().assign(altitude=np.repeat([5.5, 7, 9, 2], 120)),
     "long form of samples": CLEAN.assign(who=[f"p{i}" for i in range(120)]).melt("who"),
+    "codes as names": CLEAN.assign(seat=[f"{i}{'ABC'[i % 3]}" for i in range(120)]),
     "counters": CLEAN.assign(row_no=range(120), id=range(7, 127), t=np.arange(120) / 10),
 }
 

@@ -95,15 +95,22 @@ def test_numbers_are_read_as_they_are_shown(read, cells, values):
         (LONG + '1,"2,500"\n', "line 152: '2,500' is ambiguous"),
         (LONG + "1,inf\n", "line 152: b is infinite"),
         (LONG + '1,"2\n3,4\n', "line 152: .* quote left open"),
-        ("a,b\n1,2 kg\n1,900 g\n", "line 3: .* one unit"),
+        ("a,b\n1,2 kg\n1,900 g\n", "line 2: b is '2 kg', but line 3 has '900 g'"),
+        ("a,b\n1,1.2k\n1,3k\n1,900\n", "line 4: .* the same unit"),
         ("a,b\n1,954\n1,1.095\n", "line 3: '1.095' is ambiguous"),
         ("a\tb\n900\t1,200\n", "line 2: '1,200' is ambiguous"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_fault_is_refused_by_its_line(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text).numbers([0, 1])
+
+
+@pytest.mark.parametrize("rows", [1, 100])
+def test_a_decimal_comma_makes_the_points_of_other_columns_separate_thousands(read, rows):
+    values = read("a;b\n" + "1,5;1.200\n2,25;987\n" * rows).numbers([0, 1])
+    assert values[-2:].tolist() == [[1.5, 1200], [2.25, 987]]
 
 
 def test_the_decimal_mark_can_be_given(read):
