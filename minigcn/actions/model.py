@@ -256,7 +256,7 @@ class ActionModel(FromRecipe, shares=settings_of("default") | {"recipe": RECIPE}
             known |= self.novelty(data) < 0.001
         return known
 
-    # What the model adds to its classifier's file. docs/arrays.md lists the keys.
+    # What the model adds to its classifier's file.
 
     def _pack(self) -> tuple[About, dict[str, np.ndarray]]:
         about, arrays = self.classifier._pack()
@@ -293,8 +293,9 @@ class ActionModel(FromRecipe, shares=settings_of("default") | {"recipe": RECIPE}
         self.settings_.adjacency, self.template, self.familiar = self.adjacency, None, None
 
         self.names_ = list(self.layout.joints)
-        # Before format 4, every position was used, however low its confidence.
-        self.conventions_ = dict(about.get("conventions", {"min_confidence": 0}))
+        # Before format 4, every value was used, however low its confidence or odd its z.
+        as_written = {"min_confidence": 0, "third": "z" if self.dimensions == 3 else None}
+        self.conventions_ = dict(about.get("conventions", as_written))
         Conventions(**self.conventions_)  # refuses any that are impossible
         self.digests_ = np.array(arrays.get("digests", ()), np.int64)
         if self.recipe_.normalisation == "procrustes":

@@ -57,9 +57,10 @@ def examine(data: Dataset, settings: S) -> tuple[Dataset, S, Profile]:
 
 def as_remembered(data: Dataset, conventions: dict[str, Any], dimensions: int) -> Dataset:
     """New clips, read with a model's `conventions`. The way up is left to `conformed`."""
-    sure = all(clip.confidence is None for clip in data.clips) and "third" not in conventions
-    skipped = ("up", "min_confidence") if sure else ("up",)
-    data = _read_as(data, {key: value for key, value in conventions.items() if key not in skipped})
+    wanted = {key: value for key, value in conventions.items() if key != "up" and value}
+    if data.clips[0].confidence is None and wanted.get("third") != "confidence":
+        wanted.pop("min_confidence", None)
+    data = _read_as(data, wanted)
     if (d := data.clips[0].frames.shape[-1]) != dimensions:
         hint = 'a confidence, give third="confidence"' if d == 3 else 'there, give third="z"'
         raise InputError(
