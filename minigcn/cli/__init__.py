@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from minigcn import __version__
-from minigcn.cli import connect, experiments, gradcheck, saved, train
+from minigcn.cli import connect, experiments, forecast, gradcheck, saved, train
 from minigcn.cli.options import SETTINGS
 from minigcn.errors import InputError
 from minigcn.files import as_json
@@ -37,6 +37,7 @@ COMMANDS: dict[str, tuple[Callable, Callable]] = {
     "score": (saved.add_score, saved.score),
     "explain": (saved.add_explain, saved.explain),
     "connect": (connect.add_arguments, connect.run),
+    "forecast": (forecast.add_arguments, forecast.run),
     "teacher": (experiments.add_teacher, experiments.teacher),
     "gradcheck": (gradcheck.add_arguments, gradcheck.run),
 }

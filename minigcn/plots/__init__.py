@@ -5,6 +5,7 @@ A function that takes `ax` draws on it. The others open a pyplot figure, which a
 On the last line of a notebook cell, end the call with `;`, or the figure is shown twice.
 """
 
+from minigcn.plots.forecasts import forecast_panels
 from minigcn.plots.gradients import jacobians, step_errors, taylor_remainders
 from minigcn.plots.heatmaps import matrices, matrix
 from minigcn.plots.links import link_graph
@@ -19,6 +20,7 @@ __all__ = [
     "clip_frames",
     "confusion_matrix",
     "draw_skeleton",
+    "forecast_panels",
     "gathered_together",
     "jacobians",
     "link_graph",
