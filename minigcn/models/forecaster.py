@@ -198,7 +198,8 @@ class Forecaster(Estimator):
         self._require_fitted()
         labels = [*getattr(X, "columns", ()), *getattr(getattr(X, "index", None), "names", ())]
         table = _as_table(X, sites=self.site_column_ in [*map(str, labels)] and self.site_column_)
-        order = places(table.names, self.names_, "X")
+        named = bool(labels) or X is table
+        order = places(table.names, self.names_, "X") if named else None
         if order is None and len(table.names) != len(self.names_):
             raise InputError(f"expected {len(self.names_)} columns, got {len(table.names)}")
         values = table.values if order is None else table.values[:, order]

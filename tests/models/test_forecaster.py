@@ -254,7 +254,10 @@ def with_times(times):
         (np.zeros(200), r"expected a table \(time, nodes\)"),
         ([["a", "b"]], "table of numbers"),
         (np.zeros((2, 2001)), "too many"),
-        (with_times(np.arange(200) // 2), "repeat an earlier row's time"),
+        (
+            with_times(np.datetime64("2024-01-01") + np.arange(200) // 2),
+            "repeat an earlier row's time",
+        ),
         (with_times(np.random.default_rng(0).uniform(1, 3, 200).cumsum()), "not in even steps"),
         (with_times(np.r_[0:199, 10**9]), "mistyped time"),
     ],
