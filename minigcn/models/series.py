@@ -139,7 +139,7 @@ class Scales:
 
     @classmethod
     def of(cls, series: list[Series], until: float = np.inf) -> "Scales":
-        """Those of the rows before `until`. A site with under five of them gets the overall mean."""
+        """Those of the rows before `until`. A site with under five gets the overall mean."""
         parts = {one.site: one.values[one.ticks < until] for one in series}
         overall = _mean(np.concatenate([*parts.values()]), 0.0)
         means = {site: _mean(V, overall) if len(V) >= 5 else overall for site, V in parts.items()}

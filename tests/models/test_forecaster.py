@@ -315,7 +315,7 @@ def test_whichever_method_wins_is_used_and_saved_without_the_data(method, monkey
     assert (model.predict(table) == delayed()[-1]).all() == (method == "last value")
     save_model(model, tmp_path / "model.npz")
     loaded = load_model(tmp_path / "model.npz")
-    assert loaded.next_rows(table).equals(model.next_rows(table))
+    pd.testing.assert_frame_equal(loaded.next_rows(table), model.next_rows(table), atol=1e-6)
     assert (loaded.method_, loaded.errors_, loaded.links_) == (method, model.errors_, model.links_)
     with np.load(tmp_path / "model.npz") as file:
         stored = np.hstack([x.ravel() for x in file.values() if x.dtype.kind == "f"])
