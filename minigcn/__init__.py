@@ -12,6 +12,7 @@ from minigcn.gradcheck import check_gradients
 from minigcn.graphs import Graph, read_graphs
 from minigcn.models.connect import GraphLearner
 from minigcn.models.edges import GraphClassifier, LinkPredictor, NodeClassifier
+from minigcn.models.forecaster import Forecaster
 from minigcn.models.gcn import GCNClassifier, GCNRegressor
 from minigcn.models.links import links_of
 from minigcn.models.networks import register_network
@@ -20,11 +21,12 @@ from minigcn.saving import load_model, save_model
 from minigcn.skeletons.readers import from_arrays, read_dataset
 from minigcn.skeletons.synthetic import make_interactions
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "ActionModel",
     "DataWarning",
+    "Forecaster",
     "GCNClassifier",
     "GCNRegressor",
     "Graph",

@@ -1,4 +1,4 @@
-"""A trained model of any kind as one .npz file, with no pickle. docs/actions.md has the format."""
+"""A trained model of any kind as one .npz file, with no pickle. docs/development.md has its keys."""
 
 import json
 import operator
@@ -22,6 +22,7 @@ from minigcn.layer import Layer, annealed, set_gamma
 from minigcn.models.connect import GraphLearner
 from minigcn.models.edges import GraphClassifier, LinkPredictor, NodeClassifier
 from minigcn.models.estimator import About, Estimator, Stored, checked
+from minigcn.models.forecaster import Forecaster
 from minigcn.models.gcn import GCNClassifier, GCNRegressor
 from minigcn.models.recipes import make_recipe
 from minigcn.nn.deep import BatchNorm, batch_norms
@@ -33,6 +34,7 @@ KINDS: dict[str, type[Estimator]] = {
     kind.__name__: kind
     for kind in (
         ActionModel,
+        Forecaster,
         GCNClassifier,
         GCNRegressor,
         GraphClassifier,
