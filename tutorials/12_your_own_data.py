@@ -92,7 +92,8 @@ for line in lines[:5]:
 #
 # `read_dataset` recognises the format by itself. [The manual](../docs/recordings.md) lists the
 # others that it knows, and `minigcn.from_arrays` takes whatever is left. We add one thing that the
-# file cannot say: below which confidence a point should count as lost.
+# file cannot say: below which confidence a point should count as lost. The default, 0.1, would let
+# through half of our tracker's wild points.
 #
 # Always read the *notes*, which list whatever was filled in or ignored. And always look at the
 # data, because a wrong column is plain in a picture, and invisible in an accuracy.
@@ -185,7 +186,8 @@ assert [clip.label for clip in theirs] == labels["video1"]
 # explains. One setting needs your judgement. The library also trains on slightly altered copies of
 # each window, and by default it mirrors some of them. That is free data if left and right do not
 # matter. Here they do, since a mirrored "raise left" is a "raise right" with the wrong label. So we
-# set the share of mirrored copies to 0.
+# set the share of mirrored copies to 0. The library looks for such pairs of classes, and would find
+# this one, but you know your classes best.
 
 # %%
 train, test = labelled("video1", "video2", "video3", "video4"), labelled("video5")
@@ -235,21 +237,23 @@ assert [span.label for span in spans][: len(truth)] == [span.label for span in t
 # ## When the data are wrong
 #
 # A classifier answers whatever it is given, and often with great confidence. So the library
-# compares each new recording with those that it was trained on, and raises a `DataWarning` if
-# something looks wrong. Here is the same video as if it had been filmed at three times the
-# resolution.
+# compares each new recording with a summary of those that it was trained on. Where the fault is
+# clear, it corrects it, and says so in a `DataWarning`. Here is the same video as if it had been
+# filmed at three times the resolution.
 
 # %%
 larger = minigcn.from_arrays([3 * videos["video5"].clips[0].frames], joints=JOINTS)
 with warnings.catch_warnings(record=True, action="always") as caught:
-    model.segment(larger)
+    corrected = model.segment(larger)
 
 assert caught[0].category is minigcn.DataWarning
+assert [span.label for span in corrected] == [span.label for span in spans]
 print(textwrap.fill(str(caught[0].message), 90))
 
 # %% [markdown]
-# Take such a warning seriously, even when the timeline looks plausible. The manual lists
-# [everything that is checked](../docs/recordings.md).
+# The same gestures are found as before. Where no reading is clear, the library refuses the
+# recording, and names the setting that would settle it. The manual lists
+# [what is corrected and what is refused](../docs/recordings.md).
 #
 # ## Save it, and use it
 #

@@ -63,7 +63,7 @@ def test_the_user_can_name_the_columns(tmp_path):
     assert contents(data) == contents(read(tmp_path, TABLE))
     assert 'group="cgae" is none of the columns' in refusal(tmp_path / "take.csv", group="cgae")
     np.savez(tmp_path / "a.npz", frames=np.ones((2, 2, 2)))
-    assert "not a table" in refusal(tmp_path / "a.npz", group="cage")
+    assert "no table here has groups" in refusal(tmp_path / "a.npz", group="cage")
 
 
 def test_without_a_clip_column_each_group_is_a_clip(tmp_path):
@@ -167,6 +167,11 @@ def test_conventions_can_be_applied_after_reading(rng, given):
 def test_a_file_of_another_kind_is_sent_to_what_takes_it(tmp_path, name, text, taker):
     assert taker in refusal(path := write(tmp_path / name, text))
     assert not is_recording(path)
+
+
+def test_a_saved_model_is_sent_to_load_model(tmp_path):
+    np.savez(tmp_path / "model.npz", format_version=3)
+    assert "load_model" in refusal(tmp_path / "model.npz")
 
 
 def test_graphs_in_a_folder_or_an_npz_are_sent_to_read_graphs(tmp_path):

@@ -12,7 +12,7 @@ from checks import check
 # ## 1. From a tracker to minigcn
 #
 # A typical pose tracker gives each joint as $(x, y, \text{confidence})$, in pixels, with $y$
-# pointing *down*. Saved like that, the confidence would be read as a depth. Drop it, negate $y$,
+# pointing *down*. That confidence stands where a depth would, but is not one. Drop it, negate $y$,
 # and mark both coordinates as missing, with NaN, wherever the confidence is below the threshold.
 
 

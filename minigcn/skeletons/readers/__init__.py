@@ -125,13 +125,6 @@ def from_arrays(
     -------
     Dataset
         Clip i is named "clips[i]".
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> data = from_arrays([np.ones((20, 17, 2)), np.ones((35, 17, 2))], [3, 1], bones="coco17")
-    >>> data.classes, data.layout.joints[:2]
-    (['1', '3'], ('nose', 'left_eye'))
     """
     given = Conventions(**conventions)
     dataset = given.apply(formats.read_arrays(clips, labels, groups, joints))
@@ -156,8 +149,6 @@ def _read_file(path: Path, conventions: Conventions) -> Dataset:
             f"{path}: {suffix} is not read; save it as CSV with columns such as nose_x "
             f"and nose_y, or as .npz. {OTHERWISE}"
         )
-    if (conventions.label or conventions.group) and kind in ("sbu", "ntu", "npz"):
-        raise InputError(f"{path}: label=… and group=… name columns, and this is not a table")
     with reading(path):
         if suffix == ".json":
             return formats.read_openpose([path], path.parent, conventions)

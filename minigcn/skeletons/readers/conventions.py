@@ -55,6 +55,8 @@ class Conventions(Settings):
         data = _blanked(replace(data, conventions=given, given=tuple(given)))
         if self.min_confidence and all(clip.confidence is None for clip in data.clips):
             data = noted(data, "No confidences are given, so min_confidence=… changes nothing.")
+        if self.group and not any(clip.group for clip in data.clips):
+            raise InputError(f'{data.name}: no table here has groups in group="{self.group}"')
         return _tagged(data, self.names) if self.names else data
 
     def finish(self, data: Dataset) -> Dataset:

@@ -52,6 +52,7 @@ _SURE = "v|c|p|vis|visibility|conf|confidence|score|presence|likelihood"
 _CONFIDENCE = rf"(?:(.+)_)?(?:{_SURE})|(?:{_SURE})(?:(\d+)|_(.+))|(.*\d)(?:{_SURE})"
 _UNIT = r"\s*[(\[]?([^\W\d]+|-)[)\]]?\s*"  # a word such as mm, (px) or [m], or a dash
 _HINT = "; rows of different clips need different names in a `clip` column"
+_WINDOW = ". For a label on every row, train with window=N (in Python, read with row_labels=True)"
 
 
 @dataclass(frozen=True)
@@ -349,7 +350,7 @@ class _Rows:
         """The label or the group that all of a clip's rows must have."""
         tags, rows = self.tags[key], rows[self._said(key, rows)]
         for row in rows[tags[rows] != tags[rows[:1]]][:1]:
-            way = _HINT + ". For a label on every row, give row_labels=True" * (key == "label")
+            way = _HINT + _WINDOW * (key == "label")
             both = f"{tags[row]!r} here, but {tags[rows[0]]!r} on line {self.table.lines[rows[0]]}"
             raise self.table.error(row, f"clip {name} has {key} {both}{way}")
         return next(iter(tags[rows]), None) or None
