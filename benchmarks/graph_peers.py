@@ -11,6 +11,7 @@ import warnings
 import numpy as np
 import torch
 import torch.nn.functional as F
+from torch_geometric import EdgeIndex
 from torch_geometric import nn as pyg
 
 warnings.filterwarnings("ignore", "Sparse ")
@@ -25,6 +26,12 @@ def csr(M, values=None):
 
 def edge_index(graph):
     return torch.from_numpy(np.stack([graph.senders, graph.receivers])).long()
+
+
+def cached(M):
+    """PyG's own sparse matrix, which keeps its transpose. `matmul` is given the values."""
+    index = torch.from_numpy(np.stack([M.tocoo().row, M.indices])).long()
+    return EdgeIndex(index, sparse_size=M.shape, sort_order="row").fill_cache_()
 
 
 class Product(torch.autograd.Function):
@@ -127,9 +134,14 @@ def gcn_peers(network, graph, S, rows, y, **settings):
     def sparse(p):
         return csr(X, dropout(values, p))
 
+    X_index, S_index, S_values = cached(X), cached(S), torch.from_numpy(S.data)
     return {
+        "PyG, cached EdgeIndex": plain(
+            lambda W, p: X_index.matmul(W, dropout(values, p)),
+            lambda H: S_index.matmul(H, S_values),
+        ),
+        "PyG, EdgeIndex and embedding bags": plain(bags, lambda H: S_index.matmul(H, S_values)),
         "PyG, dense features": geometric(lambda p: dropout(dense, p), edges, cached=True),
-        "PyG, sparse features": geometric(sparse, edges, cached=True),
         "PyG, sparse features and matrix": geometric(sparse, A, normalize=False),
         "PyTorch, sparse": plain(lambda W, p: sparse(p) @ W, lambda H: A @ H),
         "PyTorch, embedding bags": plain(bags, lambda H: Product.apply(A, A, H)),
@@ -157,6 +169,7 @@ def gin_peers(network, batches, layers, **settings):
             "edges": edge_index(graph),
             "A": csr(graph.matrix()),
             "A + I": csr(graph.with_loops().matrix()),
+            "index": cached(graph.with_loops().matrix()),
             "graph_of": torch.from_numpy(graph.graph_of).long(),
             "graphs": graph.graphs,
         }
@@ -192,6 +205,7 @@ def gin_peers(network, batches, layers, **settings):
         return H.index_add(0, x["edges"][1], H.index_select(0, x["edges"][0]))
 
     return {
+        "PyG, cached EdgeIndex": peer(lambda H, x: x["index"].matmul(H), add_pool),
         "PyG, edges": peer(lambda H, x: conv(H, x["edges"]), add_pool),
         "PyG, sparse matrix": peer(lambda H, x: conv(H, x["A"]), add_pool),
         "PyTorch, index_add": peer(scatter, index_pool),

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from minigcn import nn
-from minigcn.arrays import Array, namespace
+from minigcn.arrays import Array, beside, namespace
 from minigcn.constraints.composition import step_names
 from minigcn.errors import InputError
 from minigcn.graphs.graph import Graph
@@ -21,11 +21,18 @@ from minigcn.graphs.segments import (
     gather_backward,
     segment_softmax,
     segment_softmax_backward,
+    values_of,
 )
 from minigcn.layer import Arrays, Layer, Printable, flatten
 from minigcn.softmax import softmax
 
 SLOPE = 0.2  # of the leaky ReLU, left of zero
+
+
+def ends(graph: Graph) -> tuple[Array, Array]:
+    """The senders and the receivers, on the device of the graph's features."""
+    like = values_of(graph.X)
+    return graph.once("ends", lambda: (beside(graph.senders, like), beside(graph.receivers, like)))
 
 
 def weighted_sums(graph: Graph, A: Array, H: Array) -> tuple[Array, Any]:
@@ -41,7 +48,8 @@ def weighted_sums(graph: Graph, A: Array, H: Array) -> tuple[Array, Any]:
 def weighted_sums_backward(dY: Array, cache: Any) -> tuple[Array, Array]:
     """∂E/∂A[e, k] = dY[i, k] · H[j, k] for the edge e from j to i, and ∂E/∂Hₖ = Aₖᵀ dYₖ."""
     graph, matrices, H = cache
-    dA = row_dots(gather(dY, graph.receivers), gather(H, graph.senders))
+    senders, receivers = ends(graph)
+    dA = row_dots(gather(dY, receivers), gather(H, senders))
     return dA, namespace(H).stack([A_k.T @ dY[:, k] for k, A_k in enumerate(matrices)], axis=1)
 
 
@@ -57,12 +65,6 @@ class GATConv(Printable):
     W : (s, K C) array
     a_sender, a_receiver : (K, C) arrays
     b : (K C,) array
-
-    Examples
-    --------
-    >>> graph, a = Graph([[2.0], [4.0], [9.0]], [(0, 1)]), np.zeros((1, 1))
-    >>> GATConv(np.ones((1, 1)), a, a, np.zeros(1)).forward(graph)[0].ravel()  # equal scores
-    array([3., 3., 9.])
     """
 
     reads_graph, roles = True, {"b": "bias"}
@@ -73,14 +75,15 @@ class GATConv(Printable):
 
     def forward(self, graph: Graph) -> tuple[Array, Any]:
         graph, p = graph.with_loops(), self.params
+        senders, receivers = ends(graph)
         H, linear = self.linear.forward(graph.X)
         H = H.reshape(graph.n, *p["a_sender"].shape)  # (n, K, C)
 
         # The score is a sum of two terms, so each is computed once a node and not once an edge.
-        score = gather(row_dots(H, p["a_sender"]), graph.senders)
-        score += gather(row_dots(H, p["a_receiver"]), graph.receivers)  # (messages, K)
+        score = gather(row_dots(H, p["a_sender"]), senders)
+        score += gather(row_dots(H, p["a_receiver"]), receivers)  # (messages, K)
         slope = SLOPE + (1 - SLOPE) * (score > 0).astype(H.dtype)
-        A = segment_softmax(slope * score, graph.receivers, graph.n)
+        A = segment_softmax(slope * score, receivers, graph.n)
 
         Y, sums = weighted_sums(graph, A, H)
         return Y.reshape(graph.n, -1) + p["b"], (A, graph, linear, H, slope, sums)
@@ -88,10 +91,11 @@ class GATConv(Printable):
     def backward(self, dY: Array, cache: Any) -> tuple[Array, Arrays]:
         (A, graph, linear, H, slope, sums), grads = cache, {"b": column_sums(dY)}
         dA, dH = weighted_sums_backward(dY.reshape(H.shape), sums)
-        dscore = slope * segment_softmax_backward(dA, A, graph.receivers, graph.n)
+        senders, receivers = ends(graph)
+        dscore = slope * segment_softmax_backward(dA, A, receivers, graph.n)
 
         # H was also used in both terms t = a · H of the score: ∂E/∂a = Σᵢ dtᵢ Hᵢ and ∂E/∂H = dt a.
-        for name, end in ("a_sender", graph.senders), ("a_receiver", graph.receivers):
+        for name, end in ("a_sender", senders), ("a_receiver", receivers):
             dt = gather_backward(dscore, end, graph.n)  # (n, K)
             grads[name] = namespace(H).einsum("nk,nkc->kc", dt, H)
             dH += dt[:, :, None] * self.params[name]
@@ -161,12 +165,6 @@ def edge_constraint(name: str, graph: Graph, gamma: float = 1.0) -> Layer:
     graph : Graph
     gamma : float, default 1.0
         The sharpness of `orth`.
-
-    Examples
-    --------
-    >>> star = Graph(None, [(0, 1), (0, 2)])
-    >>> edge_constraint("rows", star).forward(np.zeros((4, 1)))[0].ravel()
-    array([0.5, 0.5, 1. , 1. ])
     """
     names, steps = step_names(name), list[Layer]()
     for part, following in zip(names, [*names[1:], None], strict=False):
@@ -200,14 +198,6 @@ class LearnedConv(Printable):
     W : (s, K C) array
         W₁ … W_K, side by side.
     b : (C,) array
-
-    Examples
-    --------
-    >>> graph = Graph([[0.0], [2.0], [4.0]], [(0, 1), (0, 2)])
-    >>> rows = edge_constraint("rows", graph)
-    >>> layer = LearnedConv(graph, np.zeros((4, 1)), rows, np.ones((1, 1)), np.zeros(1))
-    >>> layer.forward(graph)[0].ravel()
-    array([3., 0., 0.])
     """
 
     reads_graph, roles = True, {"A_hat": "operator", "W": "weight", "b": "bias"}

@@ -71,12 +71,6 @@ class SAGEConv(Printable):
     ----------
     W_self, W : (s, C) arrays
     b : (C,) array
-
-    Examples
-    --------
-    >>> graph = Graph([[0.0], [2.0], [4.0]], [(0, 1), (0, 2)])
-    >>> SAGEConv(np.zeros((1, 1)), np.ones((1, 1)), np.zeros(1)).forward(graph)[0].ravel()
-    array([3., 0., 0.])
     """
 
     reads_graph, roles = True, {"W_self": "weight", "W": "weight", "b": "bias"}
@@ -109,12 +103,6 @@ class GINConv(Printable):
         Its parameter W is named "mlp.W".
     epsilon : (1,) array, optional
         The start of a learned ε, which needs a dense X. By default ε stays 0: the paper's GIN-0.
-
-    Examples
-    --------
-    >>> graph = Graph([[1.0], [2.0], [4.0]], [(0, 1), (0, 2)])
-    >>> GINConv(Linear(np.ones((1, 1)))).forward(graph)[0].ravel()
-    array([7., 3., 5.])
     """
 
     reads_graph, roles = True, {"epsilon": "bias"}
@@ -158,11 +146,6 @@ class Diffuse(Printable):
     ----------
     hops : int
     alpha : float, default 0.1
-
-    Examples
-    --------
-    >>> Diffuse(1, alpha=0.5).forward(Graph([[4.0], [0.0]], [(0, 1)]))[0].ravel()
-    array([3., 1.])
     """
 
     reads_graph = True

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import Counter
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from minigcn.errors import InputError, brief, note, some
 from minigcn.graphs import frames, inputs
-from minigcn.graphs.frames import LABEL, NAME, SOURCE, TARGET, THINGS, WEIGHT, titled
+from minigcn.graphs.frames import LABEL, NAME, SOURCE, TARGET, THINGS, WEIGHT, spelling, titled
 from minigcn.graphs.graph import Graph
 from minigcn.graphs.inputs import Places
 from minigcn.tables import Table, count_numbers, read_bytes, read_table, snake_case, tidy, to_number
@@ -31,10 +32,7 @@ def read_edge_list(
     names, i, j, options = _matrix(table) or _edges(table, listed is not None, **columns)
     options["directed"] = options.get("directed", False) if directed is None else directed
     if listed is None:
-        if len(set(map(str.casefold, names))) < len(names):
-            spelling = {name.casefold(): name for name in names}
-            twin = next(name for name in names if spelling[name.casefold()] != name)
-            note(f"{path}: names such as {twin!r} differ only in letter case, and are two nodes")
+        _note_twins(path, names)
         return [Graph(None, Places([i, j]).T, names=names, **options)], None
 
     every, X, labels = _nodes(listed, label, set(names))
@@ -46,6 +44,14 @@ def read_edge_list(
     graph = Graph(X, Places([order[i], order[j]]).T, names=every, **options)
     graph.X = graph.X.astype(np.float32)
     return [graph], labels
+
+
+def _note_twins(path: Path, names: list[str]) -> None:
+    spelt = spelling(joined := "\0".join(names)).replace(".\0", "\0")  # all at once, for speed
+    if spelt != joined and len(set(keys := spelt.split("\0"))) < len(names):
+        twin = Counter(keys).most_common(1)[0][0]
+        twins = [name for name, key in zip(names, keys, strict=True) if key == twin]
+        note(f"{path}: {some(twins)} differ only in letter case or a dot, and are two nodes")
 
 
 def _known(cells: list[str]) -> int:
@@ -172,7 +178,9 @@ def _numbered(table: Table, source: int, target: int) -> tuple[list[str], np.nda
         for k, x in zip((source, target), columns, strict=True)
     ]
     cells, (i, j) = inputs.numbered(*texts)
-    names = tidied = list(map(_name, cells))
+    joined = "\0".join(["", *cells, ""])  # usually all are tidy, which one look shows
+    untidy = tidy(joined) != joined or any(x in joined for x in (" \0", "\0 ", ".0\0", ",0\0"))
+    names = tidied = list(map(_name, cells)) if untidy else cells
     if "" in names:
         blank = names.index("")
         raise table.error(int(np.argmax((i == blank) | (j == blank))), "a node's name is empty")
@@ -242,7 +250,7 @@ def _holds_numbers(column: Any) -> bool:
 def _labels(column: Any) -> np.ndarray:
     """Whole numbers, fractions or text, with None for those that are unknown."""
     text = frames.as_text(column.map(_name))
-    usual = {x.casefold(): x for x in text.value_counts().index[::-1]}  # the commonest spelling
+    usual = {spelling(x): x for x in text.value_counts().index[::-1]}  # the commonest spelling
     if len(usual) < text.nunique():
         note(f"labels that differ only in letter case are one class: {some([*usual.values()])}")
     known = text.dropna()
@@ -251,4 +259,4 @@ def _labels(column: Any) -> np.ndarray:
         kind = int
     elif known.str.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?").all():
         kind = float
-    return np.array([kind(usual[x.casefold()]) if x else None for x in text.fillna("")])
+    return np.array([kind(usual[spelling(x)]) if x else None for x in text.fillna("")])

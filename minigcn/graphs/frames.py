@@ -1,6 +1,7 @@
 """What the columns of a DataFrame mean: the two ends of an edge, its weight, a node's features."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -121,6 +122,11 @@ def as_text(column: Any) -> Any:
     return text.mask(text.str.lower().isin(UNKNOWN))
 
 
+def spelling(text: str) -> str:
+    """What is the same in "Free", "free." and "FREE", so that they are one category."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".") or text
+
+
 def node_table(table: Any, names: Any) -> tuple[Any, Any, dict[str, np.ndarray]]:
     """The columns of a DataFrame that are features, the nodes' names or None, and the masks."""
     if table.columns.has_duplicates:
@@ -170,7 +176,8 @@ def table_features(table: Any) -> tuple[np.ndarray, list[Column], np.ndarray | N
 def _numbers_or_text(column: Any) -> Any:
     import pandas as pd
 
-    text = as_text(column).str.casefold()
+    text = as_text(column)
+    text = text.map({x: spelling(x) for x in text.dropna().unique()}).astype("string")
     if isinstance(column.dtype, pd.CategoricalDtype):
         return text  # even numbers are categories if the user says so
     if text.dropna().isin(TRUTH).all():

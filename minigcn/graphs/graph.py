@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,7 @@ from minigcn.arrays import Array, beside, namespace
 from minigcn.errors import InputError, note, some
 from minigcn.graphs import frames, inputs
 from minigcn.graphs.frames import is_table
-from minigcn.graphs.segments import Sparse, is_sparse, library, values_of
+from minigcn.graphs.segments import Sparse, by_rows, is_sparse, library, values_of
 
 
 @dataclass(init=False, repr=False, eq=False)
@@ -274,12 +275,13 @@ class Graph:
         """
         like = values_of(self.X)
 
-        def rows() -> tuple[Array, Array]:
-            ends = np.cumsum(np.bincount(self.receivers, minlength=self.n))
-            return beside(self.senders, like), beside(np.append(0, ends).astype(np.int32), like)
+        def make() -> Sparse:
+            starts = np.append(0, np.cumsum(np.bincount(self.receivers, minlength=self.n)))
+            return by_rows(beside(self.weights, like, like.dtype), self.senders, starts, self.n)
 
-        values = beside(self.weights if values is None else values, like, like.dtype)
-        return library(like).csr_matrix((values, *self.once("rows", rows)), shape=(self.n, self.n))
+        A = copy.copy(self.once("matrix", make))
+        A.data = A.data.copy() if values is None else beside(values, like, like.dtype)
+        return A
 
     def once(self, name: str, make: Callable[[], Any]) -> Any:
         """`make()`, computed at the first call and kept. It may depend only on the edges."""

@@ -245,7 +245,11 @@ def numbered(*columns: Any) -> tuple[list[Any], Places]:
 
     arrays = [np.asarray(x if hasattr(x, "dtype") else pd.Series(x)) for x in columns]
     cells = np.stack(arrays, axis=1).ravel()
-    places, names = pd.factorize(cells, sort=cells.dtype.kind in "iuf")
+    if cells.dtype.kind == "i" and 0 <= cells.min() <= cells.max() < len(cells):
+        used = np.bincount(cells) > 0  # for small numbers, counting is faster than hashing
+        places, names = (np.cumsum(used, dtype=np.int32) - 1)[cells], np.flatnonzero(used)
+    else:
+        places, names = pd.factorize(cells, sort=cells.dtype.kind in "iuf")
     if places.min() < 0:
         raise InputError(f"edge {places.argmin() // len(columns)} lacks one of its two nodes")
     if names.dtype.kind == "f" and (names % 1 == 0).all():

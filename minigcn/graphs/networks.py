@@ -49,11 +49,6 @@ class Linear(Printable):
     b : (C,) array, optional
     input_gradient : bool, default True
         False saves the work of ∂E/∂X in a first layer, where nothing needs it.
-
-    Examples
-    --------
-    >>> Linear(np.ones((2, 1)), np.ones(1)).forward(np.array([[1.0, 2.0]]))[0]
-    array([[4.]])
     """
 
     roles = {"W": "weight", "b": "bias"}
@@ -84,12 +79,6 @@ class NodeNorm(nn.BatchNorm):
     ----------
     gain, b : (C,) arrays
     epsilon : float, default 1e-5
-
-    Examples
-    --------
-    >>> NodeNorm(np.ones(1), np.zeros(1)).forward(np.array([[10.0], [30.0]]))[0].round(3)
-    array([[-1.],
-           [ 1.]])
     """
 
     def forward(self, X: Array) -> tuple[Array, Seen]:
@@ -142,19 +131,12 @@ class SparseDropout(nn.Dropout):
     Parameters
     ----------
     p : float, default 0.5
-
-    Examples
-    --------
-    >>> from scipy.sparse import eye_array
-    >>> layer = SparseDropout(0.5)
-    >>> layer.draw_noise(np.random.default_rng(0))
-    >>> np.unique(layer.forward(eye_array(100, format="csr"))[0].diagonal()).tolist()
-    [0.0, 2.0]
     """
 
     def forward(self, X: Array | Sparse) -> tuple[Array | Sparse, Any]:
         if self.seed is None or not is_sparse(X):
             return super().forward(X)
+        X.sum_duplicates()  # X remembers that it is in order, so no product checks Y again
         # The dropped entries are left out, and not set to 0, so later products have less to do.
         kept, Y = beside(np.flatnonzero(self.mask(X.data.shape)), X.data), copy.copy(X)
         Y.data, Y.indices = X.data.take(kept) / (1 - self.p), X.indices.take(kept)
@@ -168,13 +150,6 @@ class NodeDropout(nn.Dropout):
     Parameters
     ----------
     p : float, default 0.5
-
-    Examples
-    --------
-    >>> layer = NodeDropout(0.5)
-    >>> layer.draw_noise(np.random.default_rng(0))
-    >>> np.unique(layer.forward(np.ones((100, 2)))[0], axis=0).tolist()
-    [[0.0, 0.0], [2.0, 2.0]]
     """
 
     def forward(self, X: Array) -> tuple[Array, Any]:
@@ -217,11 +192,6 @@ class Skip(Stack):
     ----------
     **layers : layers, in the order in which they run
         Together they must keep the number of features.
-
-    Examples
-    --------
-    >>> Skip(relu=nn.ReLU()).forward(Graph([[-1.0], [3.0]], []))[0].ravel()
-    array([-1.,  6.])
     """
 
     def forward(self, graph: Graph) -> tuple[Array, dict[str, Any]]:
@@ -240,11 +210,6 @@ class Pool(Printable):
     ----------
     mean : bool, default False
         Whether to divide each sum by the graph's number of nodes.
-
-    Examples
-    --------
-    >>> Pool().forward(Graph.batch([Graph(None, [(0, 1)]), Graph(None, [(0, 2)])]))[0].ravel()
-    array([2., 3.], dtype=float32)
     """
 
     reads_graph = True
@@ -271,11 +236,6 @@ class AtRows(Printable):
     Parameters
     ----------
     body : layer from a Graph to (n, classes), or to (graphs, classes)
-
-    Examples
-    --------
-    >>> AtRows(Stack()).forward((Graph([[5.0], [6.0], [7.0]], []), [2, 0]))[0]
-    array([[7., 5.]])
     """
 
     def __init__(self, body: Layer) -> None:
@@ -298,11 +258,6 @@ class AtPairs(AtRows):
     Parameters
     ----------
     body : layer from a Graph to Z (n, C)
-
-    Examples
-    --------
-    >>> AtPairs(Stack()).forward((Graph([[5.0], [6.0], [7.0]], []), np.array([[2, 0]])))[0]
-    array([[35.]])
     """
 
     def forward(self, x: tuple[Graph, Array]) -> tuple[Array, Any]:

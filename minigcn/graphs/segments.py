@@ -1,9 +1,7 @@
-"""Sparse matrices: SciPy's beside NumPy's arrays, and CuPy's own beside arrays on a GPU.
+"""The three operations that every layer on edges is made of, each with its backward pass.
 
-The three operations that every layer on edges is made of, each with its backward pass.
-
-`index` is a NumPy array of m whole numbers below n, such as the node that each edge leads to.
-The places that hold the same number form a *segment*. A segment may be empty.
+`index` holds m whole numbers below n, such as the node that each edge leads to. The places that
+hold the same number form a *segment*. A segment may be empty.
 
 >>> X, senders, receivers = np.array([[1.0], [10.0], [100.0]]), [0, 1, 2], [1, 2, 1]
 >>> segment_sum(gather(X, senders), receivers, 3).ravel()  # node 1 hears nodes 0 and 2
@@ -13,12 +11,75 @@ array([  0., 101.,  10.])
 import math
 from typing import Any
 
-import numpy as np
-
-from minigcn.arrays import Array, beside, namespace, on_gpu
+from minigcn.arrays import Array, beside, namespace, on_gpu, to_numpy
 from minigcn.softmax import exp_or_zero
 
 Sparse = Any  # a matrix of SciPy's or of CuPy's
+
+FEW = 2000  # numbers, which are added up sooner than a sparse matrix is made
+
+
+def gather(X: Array, index: Array) -> Array:
+    """Copy a row of X (n, …) for each entry of `index` (m,): Y[e] = X[index[e]], so Y is (m, …)."""
+    return X.take(beside(index, X), axis=0)
+
+
+def gather_backward(dY: Array, index: Array, n: int) -> Array:
+    """∂E/∂X[i] = Σ dY[e] over the copies e of row i, from dY (m, …) to (n, …)."""
+    return segment_sum(dY, index, n)
+
+
+def segment_sum(V: Array, index: Array, n: int) -> Array:
+    """Add up the rows of each segment: Y[i] = Σ V[e] over the e with index[e] = i.
+
+    V is (m, …) and `index` is (m,). Y is (n, …), with zeros for an empty segment.
+    """
+    xp, m = namespace(V), len(V)
+    if not on_gpu(index):  # to look at an index on a GPU would mean waiting for it
+        index = to_numpy(index)
+        if index.shape != (m,) or (m and not 0 <= index.min() <= index.max() < n):
+            raise IndexError(f"expected an index of {m} numbers from 0 to {n - 1}")
+    if V.size < FEW:
+        Y = xp.zeros((n, *V.shape[1:]), dtype=V.dtype)
+        xp.add.at(Y, beside(index, V, int), V)
+        return Y
+    return (summing(index, n, V) @ V.reshape(m, -1)).reshape(n, *V.shape[1:])
+
+
+def summing(index: Array, n: int, like: Array) -> Sparse:
+    """The sparse (n, m) S for which S V is the sum by segment: column e has a 1 in row index[e]."""
+    xp, m = namespace(like), len(index)
+    return by_rows(xp.ones(m, dtype=like.dtype), index, xp.arange(m + 1, dtype=xp.int32), n).T
+
+
+def segment_sum_backward(dY: Array, index: Array) -> Array:
+    """∂E/∂V[e] = dY[index[e]], from dY (n, …) to (m, …). It is a gather."""
+    return gather(dY, index)
+
+
+def segment_softmax(Z: Array, index: Array, n: int) -> Array:
+    """A softmax within each segment: P[e] = exp Z[e] / Σ exp Z[f], over the f in e's segment.
+
+    Z and P are (m, …), and each column has a softmax of its own. There are n segments.
+
+    >>> segment_softmax(np.array([3.0, 900.0, 3.0]), [0, 1, 0], 2)
+    array([0.5, 1. , 0.5])
+    """
+    # Subtracting each segment's largest Z changes nothing, and keeps exp from overflowing.
+    xp, columns = namespace(Z), Z.reshape(len(Z), math.prod(Z.shape[1:])).T
+    index, largest = beside(index, Z), xp.full((len(columns), n), -xp.inf, dtype=Z.dtype)
+    for most, column in zip(largest, columns, strict=True):
+        xp.maximum.at(most, index, column)
+    exp = exp_or_zero(Z - gather(largest.T, index).reshape(Z.shape))
+    return exp / gather(segment_sum(exp, index, n), index)
+
+
+def segment_softmax_backward(dP: Array, P: Array, index: Array, n: int) -> Array:
+    """∂E/∂Z[e] = P[e] (dP[e] − Σ P[f] dP[f]), over the f in e's segment. All three are (m, …)."""
+    return P * (dP - gather(segment_sum(P * dP, index, n), index))
+
+
+# Sparse matrices: SciPy's beside NumPy's arrays, and CuPy's own beside arrays on a GPU.
 
 
 def is_sparse(X: Any) -> bool:
@@ -40,133 +101,13 @@ def library(like: Array) -> Any:
     return sparse
 
 
-FEW = 2000  # numbers, which are added up sooner than a sparse matrix is made
+def by_rows(values: Array, columns: Array, starts: Array, width: int) -> Sparse:
+    """A sparse matrix whose row i holds the `values` from starts[i] up to starts[i + 1].
 
-
-def gather(X: Array, index: Array) -> Array:
-    """Copy a row of X for each entry of `index`: Y[e] = X[index[e]].
-
-    Parameters
-    ----------
-    X : (n, …) array
-    index : (m,) whole numbers
-
-    Examples
-    --------
-    >>> gather(np.array([5.0, 7.0]), [1, 1, 0])
-    array([7., 7., 5.])
+    Each row's `columns` must rise. CuPy would read the arrays back from the GPU to check that, so
+    they are put into an empty matrix, which is told that they are in order.
     """
-    return X.take(beside(index, X), axis=0)
-
-
-def gather_backward(dY: Array, index: Array, n: int) -> Array:
-    """∂E/∂X[i] = Σ dY[e] over the copies e of row i, from dY (m, …) to (n, …).
-
-    Parameters
-    ----------
-    dY : (m, …) array
-    index : (m,) whole numbers
-        The same as in `gather`.
-    n : int
-        The number of rows of X.
-
-    Examples
-    --------
-    >>> gather_backward(np.ones(3), [1, 1, 0], 2)
-    array([1., 2.])
-    """
-    return segment_sum(dY, index, n)
-
-
-def segment_sum(V: Array, index: Array, n: int) -> Array:
-    """Add up the rows of each segment: Y[i] = Σ V[e] over the e with index[e] = i.
-
-    Parameters
-    ----------
-    V : (m, …) array
-    index : (m,) whole numbers
-    n : int
-        The number of segments. The result is (n, …), with zeros for an empty segment.
-
-    Examples
-    --------
-    >>> segment_sum(np.array([1.0, 2.0, 4.0]), [2, 0, 2], 3)
-    array([2., 0., 5.])
-    """
-    xp, index, m = namespace(V), np.asarray(index), len(V)
-    if index.shape != (m,) or (m and not 0 <= index.min() <= index.max() < n):
-        raise IndexError(f"expected an index of {m} numbers from 0 to {n - 1}")
-    if V.size < FEW:
-        Y = xp.zeros((n, *V.shape[1:]), dtype=V.dtype)
-        xp.add.at(Y, beside(index, V, int), V)
-        return Y
-    return (summing(index, n, V) @ V.reshape(m, -1)).reshape(n, *V.shape[1:])
-
-
-def summing(index: np.ndarray, n: int, like: Array) -> Sparse:
-    """The sparse (n, m) S for which S V is the sum by segment: column e has a 1 in row index[e]."""
-    xp, m = namespace(like), len(index)
-    columns = xp.ones(m, dtype=like.dtype), beside(index, like), xp.arange(m + 1, dtype=xp.int32)
-    return library(like).csc_matrix(columns, shape=(n, m))
-
-
-def segment_sum_backward(dY: Array, index: Array) -> Array:
-    """∂E/∂V[e] = dY[index[e]], from dY (n, …) to (m, …). Each of the two is the other's backward.
-
-    Parameters
-    ----------
-    dY : (n, …) array
-    index : (m,) whole numbers
-        The same as in `segment_sum`.
-
-    Examples
-    --------
-    >>> segment_sum_backward(np.array([1.0, 2.0, 3.0]), [2, 0, 2])
-    array([3., 1., 3.])
-    """
-    return gather(dY, index)
-
-
-def segment_softmax(Z: Array, index: Array, n: int) -> Array:
-    """A softmax within each segment: P[e] = exp Z[e] / Σ exp Z[f], over the f in e's segment.
-
-    Parameters
-    ----------
-    Z : (m, …) array
-        Each column has a softmax of its own. The result has the same shape.
-    index : (m,) whole numbers
-    n : int
-        The number of segments.
-
-    Examples
-    --------
-    >>> segment_softmax(np.array([3.0, 900.0, 3.0]), [0, 1, 0], 2)
-    array([0.5, 1. , 0.5])
-    """
-    # Subtracting each segment's largest Z changes nothing, and keeps exp from overflowing.
-    xp, columns = namespace(Z), Z.reshape(len(Z), math.prod(Z.shape[1:])).T
-    largest = xp.full((len(columns), n), -xp.inf, dtype=Z.dtype)
-    for most, column in zip(largest, columns, strict=True):
-        xp.maximum.at(most, beside(index, Z), column)
-    exp = exp_or_zero(Z - gather(largest.T, index).reshape(Z.shape))
-    return exp / gather(segment_sum(exp, index, n), index)
-
-
-def segment_softmax_backward(dP: Array, P: Array, index: Array, n: int) -> Array:
-    """∂E/∂Z[e] = P[e] (dP[e] − Σ P[f] dP[f]), over the f in e's segment.
-
-    Parameters
-    ----------
-    dP : (m, …) array
-    P : (m, …) array
-        What `segment_softmax` returned.
-    index : (m,) whole numbers
-    n : int
-        The number of segments.
-
-    Examples
-    --------
-    >>> segment_softmax_backward(np.array([1.0, 0.0]), np.array([0.5, 0.5]), [0, 0], 1)
-    array([ 0.25, -0.25])
-    """
-    return P * (dP - gather(segment_sum(P * dP, index, n), index))
+    A = library(values).csr_matrix((len(starts) - 1, width), dtype=values.dtype)
+    A.data, A.indices, A.indptr = values, beside(columns, values, "i"), beside(starts, values, "i")
+    A.has_canonical_format = True
+    return A
