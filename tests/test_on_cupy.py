@@ -58,7 +58,7 @@ def cupy():
 
 @pytest.fixture
 def in_steps(monkeypatch):
-    """The transfers between the start of an epoch and each of its steps, but for the first epoch."""
+    """The transfers between the start of an epoch and each of its steps, after the first epoch."""
     found, begin_epoch, step = [], Descent.begin_epoch, Descent.step
 
     def begin(self):

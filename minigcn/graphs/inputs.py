@@ -320,7 +320,3 @@ def of_networkx(G: Any, features: Any, weight: str | None) -> tuple:
         raise InputError(f"the weights must be numbers: {error}") from error
     sides = [h.get("bipartite") for h in held]
     return features, A, sides if set(sides) == {0, 1} else None
-
-
-def as_pairs(pairs: Any, n: int, names: Any) -> np.ndarray:
-    return np.stack([Directory(n, names).find(end) for end in two_ends(pairs)], axis=1)
