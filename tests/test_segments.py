@@ -44,7 +44,8 @@ def test_each_window_is_centred_on_its_item_however_the_items_arrive(pieces):
 
 
 def test_a_split_never_parts_one_recording():
-    train, test = minigcn.split(cut(recordings(3), 9), 1)
+    with pytest.warns(minigcn.DataWarning, match="Copies share a fold"):  # the windows overlap
+        train, test = minigcn.split(cut(recordings(3), 9), 1)
     assert {clip.group for clip in train.clips} == {"clips[1]", "clips[2]"}
     assert {clip.group for clip in test.clips} == {"clips[0]"}
 

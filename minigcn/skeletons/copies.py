@@ -24,10 +24,13 @@ NEAR = 0.1
 
 def families(clips: Sequence[Clip]) -> np.ndarray:
     """(clips,): a number that a clip shares with its copies, their copies, and no other clip."""
+    from scipy.sparse import coo_array, csgraph
+
     family = np.arange(len(clips))
-    while found := find_copies(clips, family):
-        for i, j in found.items():
-            family[family == max(family[i], family[j])] = min(family[i], family[j])
+    while found := find_copies(clips, family):  # each round joins families that share a copy
+        pairs = family[[*found]], family[[*found.values()]]
+        joins = coo_array((np.ones(len(found)), pairs), shape=(len(clips),) * 2)
+        family = csgraph.connected_components(joins, directed=False)[1][family]
     return family
 
 
