@@ -187,7 +187,7 @@ def test_two_commands_go_from_a_table_to_a_timeline(tmp_path, run, capsys):
 
     report = run("train", table, "--window", 9, "--epochs", 20, "--out", tmp_path)
     assert (report["n_train"], report["n_test"]) == (2, 108)
-    assert run("score", tmp_path, table)["n_test"] == 324
+    assert run("score", tmp_path, table)["n_test"] == 108  # the two that trained are left out
     assert set(run("explain", tmp_path, table)["joints"]) == {"raise", "lower", "=$bow^$"}
     spans = run("segment", tmp_path, one, "--out", tmp_path)
     assert spans[0] | {"end": 12} == {"clip": "clips[0]", "start": 0, "end": 12, "label": "raise"}
