@@ -1,7 +1,7 @@
-"""Cora's nodes, Cora's links and NCI1's molecules from the default settings, beside controls.
+"""The estimators on edges with their default settings, beside their controls.
 
-python benchmarks/graph_results.py {nodes,learned,links,molecules} [--data FOLDER] [--seeds 5]
-                                   [--only ROW ...] [--validation] [--set NAME=VALUE ...] [--json]
+python benchmarks/graph_results.py {choice,nodes,learned,links,roles,molecules} [--data FOLDER]
+                        [--seeds 5] [--only ROW ...] [--validation] [--set NAME=VALUE ...] [--json]
 
 With --validation no test label is read, and the scores are those of validation data. Use that
 with --set to compare settings. docs/nodes_and_links.md has the results.
@@ -11,6 +11,8 @@ import argparse
 import json
 import os
 import sys
+import time
+import warnings
 from ast import literal_eval
 from functools import cache, partial
 from pathlib import Path
@@ -23,12 +25,37 @@ from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.preprocessing import normalize, scale
 from sklearn.svm import SVC
 
-from minigcn import Graph, GraphClassifier, InputError, LinkPredictor, NodeClassifier, read_graphs
+from minigcn import (
+    DataWarning,
+    Graph,
+    GraphClassifier,
+    InputError,
+    LinkPredictor,
+    NodeClassifier,
+    read_graphs,
+)
 from minigcn.graphs import Diffuse
 
 DATA = Path(os.environ.get("MINIGCN_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 # Each task returns its rows: for each name, a function from a seed to a score between 0 and 1.
+
+
+def choice(data, validation, settings):
+    """Accuracy with the graph that is chosen, and with each that could have been."""
+
+    def score(name, edges, seed):
+        file = "cora" if "Cora" in name else f"heterophilous/{name.lower()}"
+        (graph,), y = read_graphs(data / f"{file}.npz", split=0 if "Cora" in name else seed)
+        random = np.random.default_rng(seed).integers(graph.n, size=graph.edges.shape)
+        pairs = {"noisy Cora": np.concatenate([graph.edges, random]), "bare Cora": []}
+        graph = Graph(graph.X, pairs.get(name, graph.edges), masks=graph.masks)
+        model = NodeClassifier(edges=edges, seed=seed, **settings).fit(graph, y)
+        return model.score(graph, y, graph.masks["validation" if validation else "test"])
+
+    names = "Cora", "noisy Cora", "bare Cora", "Texas", "Actor"
+    ways = "auto", "given", "both", "neighbours", "neither"
+    return {f"{name}, {edges}": partial(score, name, edges) for name in names for edges in ways}
 
 
 def nodes(data, validation, settings, learned=False):
@@ -51,16 +78,15 @@ def nodes(data, validation, settings, learned=False):
 
     if learned:
         edges = partial(network, conv="learned", smooth=False)
-        rows = {"gcn": partial(network, smooth=False)}
-        rows["free, frozen"] = partial(edges, constraint="none", operator_rate=0)
+        rows = {"free, frozen": partial(edges, constraint="none", operator_rate=0)}
         decays = [{"operator_decay": decay} for decay in (0, 1e-5, 1e-4, 1e-3)]
         rows["free"] = partial(edges, constraint="none", choices=decays)
         for name in "rows", "stc", "orth", "sym":
             rows[f"{name}, frozen"] = partial(edges, constraint=name, operator_rate=0)
             rows[name] = partial(edges, constraint=name)
         return rows
-    rows = {"default": network, "smooth=False": partial(network, smooth=False)}
-    rows |= {conv: partial(network, conv=conv) for conv in ("sage", "gin", "gat", "learned")}
+    rows = {"smooth=False": partial(network, conv="gcn", smooth=False)}
+    rows |= {conv: partial(network, conv=conv) for conv in ("gcn", "sage", "gin", "gat", "learned")}
     decays = [{"weight_decay": decay} for decay in (1e-4, 5e-4, 2e-3)]
     rows["no graph"] = partial(network, conv="none", choices=decays)
     return rows | {"label propagation": propagation}
@@ -103,6 +129,49 @@ def links(data, validation, settings):
         "cosine of the diffused features": lambda g, pairs, _: dots(spread(g), pairs),
     }
     return {name: partial(score, method) for name, method in methods.items()}
+
+
+def roles(data, validation, settings):
+    """AUC on synthetic graphs with no features, against the pairs that could have been links."""
+
+    def chances(name, rng):
+        """(n, n): the chance of each link. The first 400 of 700 nodes are users."""
+        n = 700 if name == "users and items" else 400
+        sends, receives = rng.integers(6, size=(2, n))
+        fame = rng.lognormal(-0.3, 0.8, n)
+        if name == "users and items":
+            could = np.outer(np.arange(n) < 400, np.arange(n) >= 400)
+            return could * np.where(sends[:, None] == sends, 0.15, 0.005) * fame, could
+        could, group = ~np.eye(n, dtype=bool), np.arange(n) % 4
+        if name == "a cycle of groups":
+            return 0.08 * ((group[:, None] + 1) % 4 == group), could
+        return could * np.where(sends[:, None] == receives, 0.12, 0.003) * fame, could
+
+    def score(name, method, seed):
+        rng = np.random.default_rng(seed + 1000 * validation)
+        P, could = chances(name, rng)
+        linked = rng.random(P.shape) < P
+        edges, others = (rng.permutation(np.argwhere(x)) for x in (linked, could & ~linked))
+        count = len(edges) // 10
+        graph = Graph(None, edges[count:], nodes=len(P), directed=name != "users and items")
+        pairs = np.concatenate([edges[:count], others[:count]])
+        return roc_auc_score(np.arange(2 * count) < count, method(graph, pairs, seed))
+
+    def paths(graph, pairs, seed, discount):
+        """Those from i to k, back to l and on to j. With `discount`, busy nodes count less."""
+        A = graph.matrix().T.toarray()
+        S = A / np.outer(A.sum(axis=1).clip(1), A.sum(axis=0).clip(1)) ** (0.5 * discount)
+        return (S @ S.T @ A)[*pairs.T]
+
+    methods = {
+        "default": lambda g, pairs, s: (
+            LinkPredictor(seed=s, **settings).fit(g).predict_proba(pairs)
+        ),
+        "paths": partial(paths, discount=False),
+        "discounted paths": partial(paths, discount=True),
+    }
+    names = "users and items", "a cycle of groups", "two roles"
+    return {f"{x}, {how}": partial(score, x, methods[how]) for x in names for how in methods}
 
 
 def weisfeiler_lehman(graphs, rounds):
@@ -169,8 +238,8 @@ def molecules(data, validation, settings):
     return rows | {"atom counts": lambda _: atom_counts(), "Weisfeiler-Lehman": lambda _: kernel()}
 
 
-TASKS = {"nodes": nodes, "learned": partial(nodes, learned=True)}
-TASKS |= {"links": links, "molecules": molecules}
+TASKS = {"choice": choice, "nodes": nodes, "learned": partial(nodes, learned=True)}
+TASKS |= {"links": links, "roles": roles, "molecules": molecules}
 
 
 def setting(text):
@@ -188,21 +257,24 @@ def main():
     parser.add_argument("--set", nargs="+", type=setting, default=[], metavar="NAME=VALUE")
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
-    try:
-        rows = TASKS[args.task](args.data, args.validation, dict(args.set))
-    except InputError as error:
-        parser.error(f"{error}. data/README.md says where to get the data")
+    warnings.simplefilter("ignore", DataWarning)  # such as which graph was chosen
+    rows = TASKS[args.task](args.data, args.validation, dict(args.set))
     if not set(args.only or ()) <= set(rows):
         parser.error(f"the rows are: {'; '.join(rows)}")
 
     report = {}
     for name in args.only or rows:
+        start = time.process_time()
         scores = report[name] = [100 * float(rows[name](seed)) for seed in range(args.seeds)]
-        line = f"{name:32}{np.mean(scores):6.1f} ± {np.std(scores):.1f}"
+        line = f"{name:36}{np.mean(scores):6.1f} ± {np.std(scores):.1f}"
+        line += f"{(time.process_time() - start) / args.seeds:8.1f} s a seed"
         print(line, file=sys.stderr if args.json else sys.stdout, flush=True)
     if args.json:
         print(json.dumps(report))
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except InputError as error:
+        sys.exit(f"{error}. data/README.md says where to get the data")
