@@ -191,6 +191,38 @@ def test_a_stage_that_hangs_or_dies_loses_only_itself_and_waiting_is_free(module
     }
 
 
+@needs_solution
+@pytest.mark.parametrize(
+    "unfinished",
+    [
+        "def sym_backward(G, A_hat, gamma):",
+        "def sym_backward(G, A_hat, gamma):\n    return (G +",
+        'def sym_backward(G, A_hat, gamma):\n    """dÂ.',
+        "def sym_backward(G, A_hat, gamma):\n    G = G\nreturn G",
+        "def sym_backward(G, A_hat, gamma):\n    np.exp = G",
+        "def sym_backward(G, A_hat, gamma): pass\nnp.exp = 1",
+        "def sym_backward(G, A_hat, gamma): pass\nwhile True: pass",
+    ],
+)
+def test_a_half_written_stage_costs_no_other(unfinished, module, tmp_path, monkeypatch):
+    monkeypatch.setattr(module("loading"), "LONGEST", 0.2)
+    stages, path = module("stages"), tmp_path / "my_gcn.py"
+    text = SOLUTION.read_text(encoding="utf-8").replace("def orth_f", "@(lambda f: f)\ndef orth_f")
+    whole = ast.get_source_segment(text, functions(SOLUTION)["sym_backward"])
+    path.write_text(text.replace(whole, unfinished), encoding="utf-8")
+    defined = stages.load(path)
+    found = [stages.verdicts(defined, stage) for stage in ("loss", "sym", "stc", "orth")]
+    assert [k for one in found for k in one if one[k][0] != "ok"] == ["sym_backward"]
+
+
+def test_a_loop_outside_the_functions_is_skipped_and_placed(module, monkeypatch):
+    monkeypatch.setattr(module("loading"), "LONGEST", 0.05)
+    module("loading").run("def f():\n    while True: pass\nf()\nx = 1", "mine", defined := {})
+    assert defined["x"] and defined["__skipped__"] == [
+        "line 3: still running after 0.05 seconds, at line 2"
+    ]
+
+
 def test_code_that_only_waits_is_stopped_by_the_clock(tmp_path):
     script = (
         "import marking, time; marking.PATIENCE = 0.1\n"

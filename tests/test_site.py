@@ -8,9 +8,11 @@ import re
 import runpy
 import subprocess
 import sys
+import urllib.parse
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import minigcn
@@ -147,7 +149,10 @@ def test_a_notebook_holds_its_tutorial_and_needs_no_file_beside_it(source, websi
     assert text.count("assert ") == source.read_text(encoding="utf-8").count(
         "assert "
     ) - title.count("assert ")
-    assert "from course" not in text and not re.search(r"\]\(\S+\.(py|md)", text)
+    assert "from course" not in text and not re.search(r"\]\((?!http)\S+\.(py|md)", text)
+    if "../data/README.md" in source.read_text(encoding="utf-8"):
+        assert "](#Where-to-get-the-data)" in text
+        assert cells[-1].startswith("# Where to get the data\n") and "https://" in cells[-1]
 
 
 def test_every_movable_figure_is_used_and_moves(website):
@@ -170,6 +175,41 @@ def test_the_reference_has_every_public_class_and_function(website):
         }
     for name in ("Recipe", "Dataset", "Clip", "Layout", "Trainer"):
         assert re.search(rf"autoclass:: (\S+\.)?{name}\n", "".join(pages.values()))
+
+
+def test_a_public_name_in_the_manual_leads_to_the_reference(website, tmp_path):
+    text = "# `Graph`\n`GCNClassifier.fit`, `nn.Dense(W, b)`, `save_model`, `split`, [`Graph`](#g)"
+    website("sources").Site(tmp_path, tmp_path).page("docs/new.md", text=text)
+    assert re.findall('href="../api/(.*?)"', (tmp_path / "docs" / "new.md").read_text()) == [
+        "minigcn.html#minigcn.GCNClassifier",
+        "minigcn.nn.html#minigcn.nn.Dense",
+        "minigcn.html#minigcn.save_model",
+    ]
+
+
+def test_a_colon_in_a_property_s_docstring_does_not_end_a_type(website):
+    napoleon = pytest.importorskip("sphinx.ext.napoleon")
+    lines = ["The learned matrices: one for each k.", ""]
+    website("conf").as_plain_text(None, "property", "A", None, {}, lines)
+    shown = str(napoleon.NumpyDocstring(lines, what="property", name="A"))
+    assert shown.strip() == "The learned matrices: one for each k."
+
+
+def test_the_playground_s_presets_show_what_they_say(website):
+    page = (ROOT / "docs" / "website" / "playground.md").read_text(encoding="utf-8")
+    code, ends = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {}
+    for query, name in re.findall(r'<button type="button" value="(.*?)">(.*?)<', page):
+        one = dict(urllib.parse.parse_qsl(query))
+        settings = (
+            "kind, constraint, samples, gamma = {kind!r}, {constraint!r}, {samples}, {gamma}\n"
+        ).format(**one) + f"seed, gradually = 0, {'gradually' in one}\n"
+        *_, ends[name] = website("playground").film(settings + code)
+    true, false, hasty = ends.values()
+    assert true["true"] and true["bound"] < true["free"] / 2 < true["ridge"] / 2
+    assert not false["true"] and false["bound"] > 3 * false["free"]
+    assert hasty["true"] and hasty["bound"] > 2 * true["bound"]
+    teacher, _, constrained = np.argmax(true["graphs"], axis=1)
+    assert np.mean(teacher == constrained) > 0.9  # so its matrices are drawn in the right order
 
 
 def test_a_folder_that_is_not_the_site_is_left_alone(tmp_path, capsys):

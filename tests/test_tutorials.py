@@ -212,8 +212,14 @@ def test_an_exercise_finds_its_own_check_under_any_number(checks):
     sources = "".join(read(path) for path in EXERCISES.glob("checks/c*.py"))
     names = re.findall(r"(?m)^def check_(\w+)", sources)
     assert len(names) == len(set(names)) > 60
-    assert checks.find(17, "kept_epoch").__module__ == "checks.c08"  # as in a student's older copy
-    assert checks.verdict(1, print) == ("error", "the course has no exercise called print")
+    blank = checked_functions(read(exercise("08_when_a_constraint_pays.py")))["kept_epoch"]
+    assert checks.verdict(17, blank)[0] == "to do"  # as in a student's older copy
+    assert checks.verdict(1, print) == ("error", "tutorial 1 has no exercise of this name")
+
+
+def test_an_answer_may_be_a_lambda(checks, capsys):
+    exec("degrees = lambda B: B.sum(axis=1)\ncheck(1, degrees)", {"check": checks.check})
+    assert capsys.readouterr().out == "ok     degrees: passed\n"
 
 
 def test_a_hint_with_symbols_is_printed_in_any_encoding(tmp_path):

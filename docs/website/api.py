@@ -5,6 +5,7 @@ import importlib
 import inspect
 import math
 import pkgutil
+import re
 
 import minigcn
 from website import definitions
@@ -25,6 +26,31 @@ def public_modules():
     names = dict.fromkeys([*FIRST, *(name for name in names if name not in ("cli", "__main__"))])
     modules = (importlib.import_module(f"minigcn.{name}") for name in names)
     return [minigcn, *(module for module in modules if "__all__" in vars(module))]
+
+
+def addresses():
+    """The address of each entry, by its full name and by each shorter one that means no other."""
+    found, meanings = {}, {}
+    for module in public_modules():
+        for member in module.__all__:
+            if inspect.ismodule(thing := getattr(module, member)):
+                continue
+            full = f"{module.__name__}.{member}"
+            for name in (full, full.removeprefix("minigcn."), member):
+                found.setdefault(name, f"api/{module.__name__}.html#{full}")
+                meanings.setdefault(name, set()).add(id(thing))
+    return {name: address for name, address in found.items() if len(meanings[name]) == 1}
+
+
+def address(code, addresses):
+    """Where the reference describes `code`, such as `nn.Dense`, `Graph.batch` or `fit(…)`.
+
+    A plain word such as `split` may be a command or an argument, so it has no address.
+    """
+    if not (found := re.fullmatch(r"([\w.]+)(\(.*)?", code)) or re.fullmatch("[a-z]+", code):
+        return None
+    owner = re.sub(r"([A-Z]\w*)\.\w+$", r"\1", found[1])  # a method leads to its class
+    return addresses.get(owner)
 
 
 def pages(link=lambda path, line: f"{path}#L-{line}"):

@@ -1,162 +1,111 @@
-"""What a Check button does. This file runs in the page, beside minigcn and the checks."""
+"""What a Check button does. This file runs in the page, beside minigcn and the checks.
+
+The page's boxes are run as the one file that "Download my work" gives, by the loader that grades
+the assignment. So the page and the downloaded file get the same verdicts.
+"""
 
 import contextlib
 import io
-import json
 import linecache
 import re
 import sys
+import time
 import traceback
 import types
 
 import checks
-import numpy as np
+import loading
+from checks.layers import Recorder
 
-import minigcn
+from minigcn.registry import REGISTERED
 
+FILE = "<your code>"
 LONGEST = 20_000  # characters that the reader's own code may print in one check
-NAMES = {name.lower(): name for name in ("SciPy", "Matplotlib", "NetworkX", "Hypothesis")}
+NAMES = {n.lower(): n for n in ("SciPy", "Matplotlib", "NetworkX", "Hypothesis", "pandas")}
 
 
-class Printed(io.TextIOBase):
-    """Passes on what is printed, up to a limit, so that an endless loop cannot flood the page."""
+class Page(io.TextIOBase):
+    """The reader's file, and the output of a check. What the code prints is written here."""
 
-    def __init__(self, send):
-        self.send, self.count = send, 0
+    def __init__(self, parts, own, send):
+        self.own, self.send, self.shown, self.count, self.told = own, send, "", 0, time.monotonic()
+        self.text = "".join(code for _, code in parts)
+        starts = [sum(code.count("\n") for _, code in parts[:at]) + 1 for at in range(len(parts))]
+        self.boxes = [(start, box) for start, (box, _) in zip(starts, parts, strict=True) if box]
+
+    def box_at(self, line):
+        """The name of the box that holds a line of the file, and the line's number there."""
+        start, box = max((one for one in self.boxes if one[0] <= line), default=(1, "the page"))
+        return box, line - start + 1
+
+    def placed(self, words):
+        """`words`, with the file's line numbers turned into those of the boxes."""
+        return re.sub(
+            r"\bline (\d+)", lambda m: "line {1} of {0}".format(*self.box_at(int(m[1]))), words
+        )
 
     def write(self, text):
+        """Pass on what is printed, up to a limit, so that an endless loop cannot flood the page."""
+        stack = traceback.walk_stack(sys._getframe())
+        top = [line for frame, line in stack if is_top_level(frame)]
+        if top and self.box_at(top[0])[0] != self.own:  # another box's experiments
+            return len(text)
         if self.count < LONGEST:
-            self.send(text[: LONGEST - self.count])
+            self.show(text[: LONGEST - self.count])
             if self.count + len(text) >= LONGEST:
-                self.send("\n[The rest of what was printed is left out.]\n")
+                self.say("[The rest of what was printed is left out.]")
         self.count += len(text)
         return len(text)
 
+    def show(self, text):
+        self.shown += text
+        self.send("text", text)
 
-def run_cell(name, code, defined):
-    """Run one box of code, and keep its lines where a traceback will look for them."""
-    linecache.cache[name] = (len(code), None, code.splitlines(True), name)
-    exec(compile(code, name, "exec"), defined)
+    def say(self, line):
+        self.show("\n" * (self.shown[-1:] not in "\n") + line + "\n")
 
-
-def fault_in(name, error):
-    """An error in a box, with the line where it happened."""
-    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == name]
-    if isinstance(error, SyntaxError) and error.filename == name:
-        lines, words = [error.lineno or 1], f"{type(error).__name__}: {error.msg}"
-    else:
-        words = checks.describe(error)
-    if not lines:
-        return words
-    return f"{words}, on line {lines[-1]}: `{linecache.getline(name, lines[-1]).strip()}`"
+    def at(self, line):
+        """Every second, tell the page where the code is, so that it can say where a loop hangs."""
+        if time.monotonic() > self.told + 1:
+            self.told = time.monotonic()
+            self.send("at", self.placed(f"line {line}"))
 
 
-def check_exercise(task, defined, say):
-    found = {name: ("error", "there is no function of this name") for name in task["names"]}
-    for name in found:
-        if callable(f := defined.get(name)):
-            found[name] = checks.verdict(task["tutorial"], f)
-    return say_verdicts(found, say)
-
-
-def check_stage(task, defined, say):
-    import stages
-
-    return say_verdicts(stages.verdicts(defined, list(stages.STAGES)[task["stage"] - 1]), say)
-
-
-def check_all(task, defined, say):
-    import check
-    import stages
-
-    for number, stage in enumerate(stages.STAGES, start=1):
-        say(f"Stage {number}: {stage}")
-        if not check_stage({"stage": number}, defined, say):
-            return False
-    with contextlib.redirect_stdout(table := io.StringIO()):
-        check.finale(defined, None)
-    say(table.getvalue().rstrip())
-    return True
-
-
-def say_verdicts(found, say):
-    for name, (status, hint) in found.items():
-        say(f"{status:<7}{name}: {hint}")
-    return all(status == "ok" for status, _ in found.values())
-
-
-def check_layer(task, defined, say):
-    """Show the reports that the reader's code asked for, or else check `layer` at `x`."""
-    reports = defined["__reports__"]
-    if not reports:
-        if not {"layer", "x"} <= defined.keys():
-            say(
-                "Now say what to check. End your code with two lines such as these:\n\n"
-                "layer = MyLayer()\nx = np.random.default_rng(0).normal(size=(3, 5))"
-            )
-            return False
-        minigcn.check_gradients(defined["layer"], defined["x"])
-    for report in reports:  # `check_constraint` returns None, and raises if it finds a fault
-        words = "OK: the constraint passed every check" if report is None else str(report)
-        if words not in "".join(defined["__printed__"]):
-            say(words)
-    return all(report is None or report.ok for report in reports)
-
-
-@contextlib.contextmanager
-def recording(module, name, defined):
-    """Keep what a checker returns, so that its report is shown even if it is never printed."""
-    original, reports = getattr(module, name), defined.setdefault("__reports__", [])
-
-    def checker(*arguments, **options):
-        reports.append(original(*arguments, **options))
-        return reports[-1]
-
-    setattr(module, name, defined.setdefault(name, checker))
-    try:
-        yield
-    finally:
-        setattr(module, name, original)
-
-
-def namespace(task):
-    if "stage" in task or "all" in task:
-        import loading
-
-        return loading.namespace()
-    module = sys.modules["page"] = types.ModuleType("page")  # a dataclass looks for it there
-    return vars(module)
+def is_top_level(frame):
+    return (frame.f_code.co_filename, frame.f_code.co_name) == (FILE, "<module>")
 
 
 def run(request, send):
-    """Run the boxes of code, and check the last. `send` gets the output. Returns whether it passed.
+    """Check one box, and return whether it passed. `send(kind, text)` reaches the page.
 
-    `request` is JSON, with "cells", a list of (name, code), and "task", as practice.py made it.
+    `request` has "task", as practice.py made it, the name of the "box", and the "parts" of the
+    file, each a pair of a box's name, or None, and its code.
     """
-    request, printed = json.loads(request), []
-    task, cells = request["task"], request["cells"]
-    defined = namespace(task)
-
-    def show(text):
-        printed.append(text)
-        send(text)
-
-    def say(line):
-        show("\n" * (bool(printed) and not printed[-1].endswith("\n")) + line + "\n")
-
-    with contextlib.ExitStack() as stack:
-        if "layer" in task:
-            defined |= {"np": np, "minigcn": minigcn, "__printed__": printed}
-            defined["__name__"] = "__main__"  # so that a pasted script runs whole
-            for module in (minigcn, minigcn.gradcheck):
-                stack.enter_context(recording(module, "check_gradients", defined))
-            stack.enter_context(recording(minigcn.testing, "check_constraint", defined))
-        for redirect in (contextlib.redirect_stdout, contextlib.redirect_stderr):
-            stack.enter_context(redirect(Printed(show)))
-        passed = run_and_check(task, cells, defined, say)
-    for name in lacking("".join(printed)):
-        say(f"Python in the page has NumPy and minigcn, but not {name}.")
+    task, page = request["task"], Page(request["parts"], request["box"], send)
+    check = check_layer if "layer" in task else check_exercises if "names" in task else check_stages
+    for names in REGISTERED.values():  # by the code of an earlier check
+        names.clear()
+    with (
+        contextlib.redirect_stdout(page),
+        contextlib.redirect_stderr(page),
+        loading.watched(FILE, page.at),
+    ):
+        try:
+            passed = check(task, page)
+        except (Exception, SystemExit) as error:
+            page.say(f"error  {page.placed(fault(error))}")
+            passed = False
+    for name in lacking(page.shown):
+        page.say(f"Python in the page has NumPy and minigcn, but not {name}.")
     return passed
+
+
+def fault(error):
+    """An error, with the line of the reader's where it happened."""
+    if isinstance(error, SyntaxError) and error.filename == FILE:
+        return f"line {error.lineno}: {type(error).__name__}: {error.msg}"
+    own = [call for call in traceback.extract_tb(error.__traceback__) if call.filename == FILE]
+    return checks.describe(error) + (f", on line {own[-1].lineno}: `{own[-1].line}`" if own else "")
 
 
 def lacking(output):
@@ -165,21 +114,71 @@ def lacking(output):
     return sorted({NAMES.get(name, name) for name in names})
 
 
-def run_and_check(task, cells, defined, say):
-    for index, (name, code) in enumerate(cells, start=1):
-        own = index == len(cells) and "all" not in task
-        try:
-            with contextlib.redirect_stdout(sys.stdout if own else io.StringIO()):
-                run_cell(name, code, defined)
-        except (Exception, SystemExit) as error:
-            # A broken box further up matters only if this one uses what it should have defined.
-            say(f"{'error  ' if own else 'note   in the box for '}{name}: {fault_in(name, error)}")
-            if own:
-                return False
-    how = {"names": check_exercise, "stage": check_stage, "all": check_all, "layer": check_layer}
-    (check,) = (how[key] for key in task if key in how)
-    try:
-        return check(task, defined, say)
-    except Exception as error:
-        say(f"error  {fault_in(cells[-1][0], error)}")
+def new_module():
+    module = sys.modules["page"] = types.ModuleType("page")  # a dataclass looks for it there
+    return vars(module)
+
+
+def load(page, defined):
+    """Run the whole file, and say what was skipped or defined twice. Returns the boxes at fault."""
+    loading.run(page.text, FILE, defined)
+    for line in defined["__skipped__"]:
+        page.say(f"note   Skipped {page.placed(line)}")
+    first = {}
+    for number, line in enumerate(page.text.split("\n"), start=1):
+        if (found := re.match(r"def (\w+)", line)) and first.setdefault(found[1], number) < number:
+            twice = f"`{found[1]}` on line {number} replaces the one on line {first[found[1]]}"
+            page.say(f"note   {page.placed(twice)}")
+    return {page.box_at(int(re.search(r"\d+", line)[0]))[0] for line in defined["__skipped__"]}
+
+
+def say_verdicts(found, page):
+    for name, (status, hint) in found.items():
+        page.say(f"{status:<7}{name}: {page.placed(hint)}")
+    return all(status == "ok" for status, _ in found.values())
+
+
+def check_exercises(task, page):
+    defined = new_module()
+    if page.own in load(page, defined):  # the downloaded file would stop there
         return False
+    found = {
+        name: checks.verdict(task["tutorial"], defined[name], name)
+        if callable(defined.get(name))
+        else ("error", "there is no function of this name")
+        for name in task["names"]
+    }
+    return say_verdicts(found, page)
+
+
+def check_stages(task, page):
+    """One stage of the assignment, or all of them and then the training."""
+    import check
+    import stages
+
+    try:
+        load(page, defined := loading.namespace())
+    except ValueError as error:
+        page.say(f"error  No stage can be checked, because of {page.placed(str(error))}")
+        return False
+    defined["__skipped__"] = []  # they have been told
+    if "stage" in task:
+        return say_verdicts(stages.verdicts(defined, list(stages.STAGES)[task["stage"] - 1]), page)
+    for number, stage in enumerate(stages.STAGES, start=1):
+        page.say(f"Stage {number}: {stage}")
+        if not say_verdicts(stages.verdicts(defined, stage), page):
+            return False
+    check.finale(defined, None)
+    return True
+
+
+def check_layer(task, page):
+    linecache.cache[FILE] = (len(page.text), None, page.text.splitlines(True), FILE)
+    recorder = Recorder(defined := new_module())
+    defined["__name__"] = "__main__"  # so that a pasted script runs whole
+    try:
+        with checks.libraries_kept():
+            exec(compile(page.text, FILE, "exec"), defined)
+            return recorder.conclude(lambda words: words in page.shown or page.say(words))
+    finally:
+        recorder.stop()

@@ -32,6 +32,7 @@ html_theme, html_title = "furo", "minigcn"
 html_static_path, html_css_files = ["static"], ["site.css"]
 html_js_files = ["movable.js", "site.js"]
 html_copy_source = html_show_copyright = False
+html_search_scorer = str(Path(__file__).with_name("scorer.js"))
 html_show_search_summary = False  # static/search.js does this, also where pages may not be fetched
 
 # MathJax comes from a package that pip installs. This build of it needs no fonts or other files.
@@ -66,6 +67,8 @@ def as_plain_text(app, what, name, thing, options, lines):
             line = re.sub(r"``.+?``|`[^`]*`|(^\*\*?\w+(?= :|$))|([|*\\]|_\b)", escaped, line)
             line = re.sub(r"(`+[^`]+`+)(\w?)", lambda m: m[1] + (m[2] and "\\ " + m[2]), line)
         result.append(line)
+    if what in ("property", "attribute") and result:
+        result[0] = f":{result[0]}"  # or Napoleon takes all that is before a colon for a type
     lines[:] = result
 
 
@@ -99,7 +102,12 @@ def add_scripts(app, name, template, context, tree):
         app.add_js_file("texts.js")
         app.add_js_file("search.js")
     if 'id="live-parts"' in context.get("body", ""):
-        app.add_js_file("live.js")
+        app.add_css_file("../_live/codemirror.css", priority=100)
+        for script in ("../_live/codemirror.js", "python.js", "live.js"):
+            app.add_js_file(script)
+    if 'id="playground"' in context.get("body", ""):
+        for script in ("python.js", "playground.js"):
+            app.add_js_file(script)
 
 
 def setup(app):

@@ -7,7 +7,7 @@ import zipfile
 
 # Named one by one, so that recordings, saved models and students' work in a checkout stay there.
 CODE = (
-    *("README.md", "setup.py", "pyproject.toml", "conftest.py", ".ci/run"),
+    *("README.md", "CHANGELOG.md", "setup.py", "pyproject.toml", "conftest.py", ".ci/run"),
     *("minigcn/**/*.py", "minigcn/py.typed"),
     *("tutorials/*.py", "tutorials/*.md", "tutorials/pages/*.md", "tutorials/pages/figures/*"),
     *("tutorials/exercises/exercise_*.py", "tutorials/exercises/checks/*.py"),
@@ -38,12 +38,13 @@ def files(root, *patterns, under=""):
 
 
 def zipped(paths, prefix=""):
-    """A zip file's bytes, which are the same whenever the files are."""
+    """A zip file's bytes, which are the same whenever the files are. A file is a path or a text."""
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, path in paths.items():
             entry = zipfile.ZipInfo(prefix + name)
             entry.external_attr = 0o644 << 16
-            archive.writestr(entry, path.read_bytes(), zipfile.ZIP_DEFLATED)
+            content = path if isinstance(path, str) else path.read_bytes()
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
     return buffer.getvalue()
 
 
@@ -66,8 +67,14 @@ def code(root):
 
 
 def assignment(root):
-    """my_gcn.py, with everything that checks it."""
-    return zipped(assignment_files(root), "assignment/")
+    """my_gcn.py, with everything that checks and grades it, and commands that work beside it."""
+    texts = {}
+    paths = files(root, "README.md", under="tutorials/assignment") | assignment_files(root)
+    for name, path in paths.items():
+        text = path.read_text(encoding="utf-8").replace("python tutorials/assignment/", "python ")
+        text = text.replace("the repository's root", "this folder, once minigcn is installed")
+        texts[name] = re.sub(r"\[([^]]+)\]\(\.\./[^)]+\)", r"\1", text)  # no tutorial is beside it
+    return zipped(texts, "assignment/")
 
 
 def with_checks(root, number, text):

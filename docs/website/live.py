@@ -1,4 +1,4 @@
-"""Python for the page: Pyodide, NumPy, minigcn and the checks, all copied into the site.
+"""What runs in the page: Pyodide, NumPy, minigcn, the checks and an editor, all within the site.
 
 npm and pip fetch the pinned files from whichever registry they are set up to use.
 """
@@ -24,9 +24,13 @@ PINNED = {  # each file, its SHA-256, and the command that fetches it
         "9a52704e0ae5b07aaacb8e4fed9f1658e8024694a078695ea45ac79dee4cefcb",
         (*NPM, "pyodide@314.0.8"),
     ),
-    "numpy-2.6.0rc1-cp314-cp314-pyemscripten_2026_0_wasm32.whl": (
-        "e716de8a724cf127b8a0accf200d13cc1f985021dfa99894085ea60c16755da8",
-        (*PIP, *WASM, "numpy==2.6.0rc1"),
+    "codemirror-5.65.21.tgz": (
+        "b26d9d7ae0f42e34b44a8f7667d29a3ab0d3df88d0e79c0dad39dc03ba43f6dc",
+        (*NPM, "codemirror@5.65.21"),
+    ),
+    "numpy-2.6.0-cp314-cp314-pyemscripten_2026_0_wasm32.whl": (
+        "25d2d483a1f15de63ea4a840f2ba0995bcf6e752a51394d67d3460632022a7fc",
+        (*PIP, *WASM, "numpy==2.6.0"),
     ),
     "array_api_compat-1.16.0-py3-none-any.whl": (
         "0464934d7d5f1e9b728b2e248da52400630b1fcb46b70073eab3c7ae084290aa",
@@ -35,6 +39,11 @@ PINNED = {  # each file, its SHA-256, and the command that fetches it
 }
 RUNTIME = ("pyodide.asm.wasm", "python_stdlib.zip", "pyodide-lock.json")
 SCRIPTS = ("pyodide.mjs", "pyodide.asm.mjs")
+EDITOR = {  # each file of the site, and those of CodeMirror's that are joined to make it
+    "codemirror.js": ("lib/codemirror.js", "mode/python/python.js", "addon/edit/matchbrackets.js"),
+    "codemirror.css": ("lib/codemirror.css",),
+    "codemirror-LICENSE.txt": ("LICENSE",),
+}
 NOTICE = """Pyodide is unchanged, and is under the Mozilla Public License 2.0. Its source is at
 https://github.com/pyodide/pyodide. It includes CPython, under the Python Software Foundation
 License. Each wheel holds its own licence.
@@ -76,15 +85,20 @@ def fetch(name):
 
 
 def install(root, folder):
-    """Write all that static/worker.js loads into `folder`."""
+    """Write the editor, and all that static/worker.js loads, into `folder`."""
     folder.mkdir(parents=True)
-    pyodide, *wheels = map(fetch, PINNED)
+    pyodide, editor, *wheels = map(fetch, PINNED)
     with tarfile.open(pyodide) as archive:
         for name in RUNTIME + SCRIPTS:
             (folder / name).write_bytes(archive.extractfile(f"package/{name}").read())
+    with tarfile.open(editor) as archive:
+        for name, pieces in EDITOR.items():
+            contents = (archive.extractfile(f"package/{piece}").read() for piece in pieces)
+            (folder / name).write_bytes(b"\n".join(contents))
     for wheel in wheels:
         shutil.copyfile(wheel, folder / wheel.name)
-    ours = downloads.files(root, "minigcn/**/*.py") | {"browser.py": HERE / "browser.py"}
+    ours = downloads.files(root, "minigcn/**/*.py")
+    ours |= {name: HERE / name for name in ("browser.py", "playground.py")}
     ours = downloads.zipped(ours | downloads.checks(root) | downloads.assignment_files(root))
     # The name changes with the code, so that no browser keeps the checks of an older site.
     course = f"course-{hashlib.sha256(ours).hexdigest()[:12]}.zip"
@@ -103,14 +117,14 @@ def needs(root, files):
     """
     keys, requests = [], []
     for number, parts in files:
-        cells = []
+        code = []
         for part in (part for part in parts if part.kind == "code"):
+            code = [*code, (None, f"{part.text}\n")]
             for name in part.task.get("names", ()):
                 keys.append((number, name))
                 task = part.task | {"names": [name]}
-                requests.append({"task": task, "cells": [*cells, (name, part.text)]})
-            cells.append((f"cell {len(cells)}", part.text))
-    folders = (root, root / "tutorials" / "exercises")
+                requests.append({"task": task, "box": name, "parts": code})
+    folders = (root, root / "tutorials" / "exercises", root / "tutorials" / "assignment")
     done = subprocess.run(
         [sys.executable, HERE / "needs.py"],
         input=json.dumps(requests),

@@ -7,7 +7,8 @@ process of its own because it hides every installed library that the page will n
 import json
 import sys
 
-PRESENT = {"numpy", "array_api_compat", "minigcn", "checks", "browser", *sys.stdlib_module_names}
+OURS = ("minigcn", "checks", "loading", "browser")
+PRESENT = {"numpy", "array_api_compat", *OURS, *sys.stdlib_module_names}
 
 
 class AsInThePage:
@@ -21,8 +22,9 @@ if __name__ == "__main__":
     sys.meta_path.insert(0, AsInThePage())
     import browser
 
-    found = []
+    found, output = [], []
     for request in json.load(sys.stdin):
-        browser.run(json.dumps(request), (output := []).append)
+        output.clear()
+        browser.run(request, lambda kind, text: output.append(text))
         found.append(browser.lacking("".join(output)))
     print(json.dumps(found))

@@ -14,7 +14,7 @@ from html import escape
 @dataclass
 class Part:
     text: str
-    kind: str  # "prose", "code", or "file" for lines that only the file needs
+    kind: str  # "prose", "code", "file" for lines that are not shown, or "download" if not even run
     shown: str = ""  # prose, as Markdown
     task: dict = field(default_factory=dict)  # what its Check button asks of browser.py
 
@@ -36,7 +36,7 @@ def exercise_parts(text, number):
         if "[markdown]" in mark:
             parts.append(Part(cell, "prose", re.sub(r"(?m)^# ?", "", cell).strip()))
         elif re.search(r"(?m)^check\(", cell):
-            parts.append(Part(cell, "file"))
+            parts.append(Part(cell, "download"))
         else:
             names = [getattr(node, "name", None) for node in ast.parse(cell).body]
             names = [name for name in names if name in checked]
@@ -63,6 +63,17 @@ def assignment_parts(text):
     return parts
 
 
+def layer_parts(code):
+    """The checker's page. The lines that are only downloaded do what its Check button does."""
+    start = "from checks.layers import Recorder\n\n_recorder = Recorder(globals())\n\n"
+    end = "\n\nraise SystemExit(0 if _recorder.conclude() else 1)\n"
+    return [
+        Part(start, "download"),
+        Part(code, "code", task={"layer": True}),
+        Part(end, "download"),
+    ]
+
+
 def label(task):
     return ", ".join(task["names"]) if "names" in task else f"stage {task.get('stage')}"
 
@@ -76,10 +87,7 @@ def editor(index, name, code=None, button="Check"):
     box = reset = ""
     if code is not None:
         lines = escape(code).replace("\n", "&#10;").replace("`", "&#96;")
-        box = (
-            f'<textarea aria-label="Your code for {escape(name)}" spellcheck="false" '
-            f'autocapitalize="off" autocomplete="off" autocorrect="off">{lines}</textarea>'
-        )
+        box = f'<textarea aria-label="Your code for {escape(name)}">{lines}</textarea>'
         reset = '<button type="button" class="reset">Start again</button>'
     return raw(
         f'<div class="live" data-part="{index}" data-name="{escape(name)}">{box}'
@@ -113,14 +121,21 @@ def markdown(parts, needs=None):
     return "\n\n".join(blocks)
 
 
-def tools(name, parts, for_download=lambda text: text):
-    """The parts as JSON, and the button that downloads them as the file `name`."""
+def tools(name, parts, version, for_download=lambda text: text):
+    """The parts as JSON, and the button that downloads them as the file `name`.
+
+    `version` changes with the checks, so that the verdicts of other checks are not shown.
+    """
     data = [
-        {"text": for_download(part.text), "task": part.task}
-        | ({"code": part.text} if part.kind == "code" else {})
+        {
+            "text": for_download(part.text),
+            "code": "" if part.kind == "download" else part.text,
+            "task": part.task,
+        }
         for part in parts
     ]
-    text = json.dumps({"file": name, "parts": data}).replace("<", r"\u003c").replace("`", r"\u0060")
+    text = json.dumps({"file": name, "version": version, "parts": data})
+    text = text.replace("<", r"\u003c").replace("`", r"\u0060")
     return raw(
         f'<script type="application/json" id="live-parts">{text}</script>'
         '<div class="live-help"><p>Write in a box, and press Check or Ctrl+Enter. The first check '

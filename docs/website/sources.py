@@ -4,6 +4,7 @@ Pages keep their paths. A link to a source file or a folder leads to a page that
 """
 
 import functools
+import hashlib
 import posixpath
 import re
 import shutil
@@ -29,12 +30,13 @@ ORPHAN = "---\norphan: true\nnosearch: true\n---\n"  # in no menu, and in no sea
 WITHHELD = "tutorials/solutions"  # so that a lecturer can publish the site
 EQUATIONS = "docs/equations.md"  # where a name with a dot in it is one of minigcn's
 ASSIGNMENT, BLANK = "tutorials/assignment/README.md", "tutorials/assignment/my_gcn.py"
-LAYER = "docs/website/layer.md"
+LAYER, PLAYGROUND = "docs/website/layer.md", "docs/website/playground.md"
 GET_CODE = "{download}`Download minigcn with its course </downloads/minigcn.zip>`"
 INSTALL = f"{GET_CODE}, unzip it, and run `pip install .` in its folder."
 GET_ASSIGNMENT = (
     "{download}`Download the assignment with its checks </downloads/assignment.zip>`, unzip it, "
-    f"and run `python check.py` in its folder. The checks need the library. {INSTALL}"
+    "and run `python check.py` in its folder. There, `python grade.py FOLDER` grades a folder of "
+    f"submissions. Both need the library. {INSTALL}"
 )
 
 
@@ -42,6 +44,9 @@ class Site:
     def __init__(self, root, folder):
         self.root, self.folder, self.faults, self.done = root, folder, [], set()
         self.tests = definitions.of_tests(root)
+        self.reference = api.addresses()
+        checks = downloads.zipped(downloads.checks(root) | downloads.assignment_files(root))
+        self.version = hashlib.sha256(checks).hexdigest()[:12]
 
     def save(self, name, content):
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -73,6 +78,10 @@ class Site:
             dotted = page == EQUATIONS and re.fullmatch(r"\w+(\.\w+)+", name)
             if place := definitions.of_name(name) if dotted else self.tests.get(name):
                 return f'<a href="{self.line(page_name(page), *place)}">{piece[0]}</a>'
+            line = piece.string[piece.string.rfind("\n", 0, piece.start()) + 1 :]
+            if (address := api.address(name, self.reference)) and not line.startswith("#"):
+                up = "../" * page_name(page).count("/")
+                return f'<a href="{up}{address}">{piece[0]}</a>'
         if piece["maths"]:
             return f"{{math}}`{piece['maths']}`"
         if piece["movable"]:
@@ -137,7 +146,7 @@ class Site:
             f"Each holds its checks, which need the library. {INSTALL}\n"
         )
         if needs is not None:
-            offer = f"{practice.tools(file, parts, with_checks)}\n\n{offer}"
+            offer = f"{practice.tools(file, parts, self.version, with_checks)}\n\n{offer}"
         first = next(part for part in parts if part.kind == "prose")
         # The file's own instructions are for an editor, and the page has its own.
         first.shown = re.sub(r"(?s)\s*Replace each `raise.*?(?=\n\n|$)", "", first.shown)
@@ -147,12 +156,12 @@ class Site:
     def assignment(self, is_live):
         """A page for the assignment's blank file."""
         parts = practice.assignment_parts(self.read(BLANK))
+        last = practice.Part("", "file", task={"all": True})
         blocks = [
             "# The assignment's ten stages",
             "Read [the assignment](README.md) first. Then replace each `raise NotImplementedError` "
             "with your code. A stage may call the functions of the stages above it.",
-            practice.tools("my_gcn.py", [*parts, practice.Part("", "file", task={"all": True})])
-            * is_live,
+            practice.tools("my_gcn.py", [*parts, last], self.version) * is_live,
             f"To work on your computer: {GET_ASSIGNMENT}",
             practice.markdown(parts, {} if is_live else None),
         ]
@@ -167,9 +176,9 @@ class Site:
     def layer(self):
         """The page that checks any layer."""
         words, code = re.fullmatch(r"(.*)```python\n(.*)\n```\n", self.read(LAYER), re.S).groups()
-        parts = [practice.Part(code, "code", task={"layer": True})]
-        blocks = [words, practice.editor(0, "your layer", code), practice.tools("layer.py", parts)]
-        self.page(LAYER, text="\n\n".join(blocks))
+        with_checks = functools.partial(downloads.with_checks, self.root, None)
+        tools = practice.tools("layer.py", practice.layer_parts(code), self.version, with_checks)
+        self.page(LAYER, text="\n\n".join([words, practice.editor(1, "your layer", code), tools]))
 
     def needs(self, exercises):
         """What each exercise needs that the page lacks, as `live.needs` gives it."""
@@ -188,8 +197,8 @@ def number_of(name):
 def page_name(name):
     if name == "README.md":
         return "index.md"
-    if name == LAYER:
-        return "docs/layer.md"
+    if name in (LAYER, PLAYGROUND):
+        return name.replace("website/", "")
     return name if name.endswith(".md") else f"source/{name}.md"
 
 
@@ -226,6 +235,7 @@ def write(root, folder, is_live=False):
     ]
     course = index + in_order_of("".join(map(site.read, index)), "tutorials", course)
     manual = in_order_of(site.read("README.md"), ".", found("docs/*.md", "data/README.md"))
+    manual += found("CHANGELOG.md")
     site.done |= {"README.md", *course, *manual, *exercises, BLANK}
     site.save("downloads/minigcn.zip", downloads.code(root))
     site.save("downloads/assignment.zip", downloads.assignment(root))
@@ -255,10 +265,12 @@ def write(root, folder, is_live=False):
     heading = f"{GET_CODE}\n"
     if is_live:
         site.layer()
-        course.append(page_name(LAYER))
-        heading += (
-            f"· With nothing to install: [try the first exercises](/{page_name(exercises[0])}), or "
-            f"[check a layer of your own](/{page_name(LAYER)}).\n"
+        site.page(PLAYGROUND)
+        course = [page_name(PLAYGROUND), *course, page_name(LAYER)]
+        heading = (
+            f"With nothing to install: **[watch a network learn its graph](/{course[0]})**, "
+            f"[try the first exercises](/{page_name(exercises[0])}), or "
+            f"[check a layer of your own](/{page_name(LAYER)}). {heading}"
         )
     menus = menu(course, "Course") + menu(manual, "Manual") + menu(reference, "API")
     site.page("README.md", menus, heading)

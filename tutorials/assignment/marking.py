@@ -82,13 +82,14 @@ def limited(seconds, alarm):
 
 def mark(folder, first, seconds):
     """The student's process. It writes a line when the file has loaded, and after each stage."""
+    path = folder / "work" / "my_gcn.py"
     with (
         open(folder / "alarm", "wb") as alarm,
         open(folder / "record", "w", encoding="utf-8", buffering=1) as record,
     ):
         try:
             with limited(seconds, alarm):
-                defined = stages.load(folder / "work" / "my_gcn.py")
+                stages.load(path)
         except ValueError as error:
             print(json.dumps(f"cannot be loaded: {error}"), file=record)
             return
@@ -96,8 +97,8 @@ def mark(folder, first, seconds):
         for stage in list(stages.STAGES)[first:]:
             if stage == "training":
                 reference.experiment()  # minigcn's own run is not charged to the student
-            with limited(seconds, alarm):
-                found = stages.verdicts(defined, stage).items()
+            with limited(seconds, alarm):  # loaded afresh, so that no stage spoils the next
+                found = stages.verdicts(stages.load(path), stage).items()
             faults = (f"{name}: {hint}" for name, (status, hint) in found if status != "ok")
             print(json.dumps(next(faults, "")), file=record)
 

@@ -1,17 +1,69 @@
-// The editors and their buttons. practice.py writes the page, and worker.js runs the code.
+// The editors and their buttons. practice.py writes the page, and browser.py checks the code.
 // Whatever the reader's code prints reaches the page as text, and never as HTML.
-const WORKER = new URL("worker.js", document.currentScript.src);
-
 document.addEventListener("DOMContentLoaded", () => {
-  const { file, parts } = JSON.parse(document.getElementById("live-parts").textContent);
+  const { file, version, parts } = JSON.parse(document.getElementById("live-parts").textContent);
   const boxes = [...document.querySelectorAll(".live")];
-  let worker, busy; // Python, once it is asked for, and the box that it is checking
-  let scrolling;
+  const python = new Python();
+  const verdicts = new Map(); // for a box: how its last check ended, and on what grounds
+  let busy, place, scrolling; // the box that is being checked, and where its code has got to
 
   const say = (box, words) => (box.querySelector("[role=status]").textContent = words);
+  const keyOf = (box) => `minigcn ${location.pathname} ${box.dataset.name}`;
+  const codeOf = (part) => part.editor?.getValue() ?? part.code;
+
+  function store(use) {
+    try {
+      return use(localStorage);
+    } catch {
+      document.querySelector(".live-help p").textContent =
+        "This browser will not keep your work. Download it before you leave.";
+    }
+  }
+
+  // All the code that a box's verdict rests on. A verdict is shown only while this is unchanged.
+  // The whole file is run, so the boxes below count too, but for functions that nothing mentions.
+  function grounds(box) {
+    const end = Number(box.dataset.part) + 1;
+    const used = parts.slice(0, end).map(codeOf);
+    const unused = [];
+    for (const part of parts.slice(end)) {
+      for (const statement of codeOf(part).split(/^(?=[^\s#)\]}])/m)) {
+        const given = part.code.includes(statement) && statement.match(/^(\w+) =/);
+        const name = (given || statement.match(/^def (\w+)/))?.[1];
+        if (name) unused.push({ name, statement });
+        else if (statement.trim()) used.push(statement);
+      }
+    }
+    for (let at = 0; at < used.length; at++) {
+      const words = new Set(used[at].replace(/"""[^]*?"""|^\s*#.*/gm, "").match(/\w+/g));
+      for (const other of unused.filter(({ name }) => words.has(name))) {
+        used.push(other.statement);
+        unused.splice(unused.indexOf(other), 1);
+      }
+    }
+    return [version, ...used].join("\n");
+  }
+
+  function showVerdicts() {
+    for (const box of boxes.filter((box) => box !== busy)) {
+      const verdict = verdicts.get(box);
+      const holds = verdict?.grounds === grounds(box);
+      if (holds) box.dataset.state = verdict.state;
+      else delete box.dataset.state;
+      say(box, !verdict ? "" : holds ? verdict.words : "The code has changed. Check it again.");
+      // Hints help with the next edit, so they stay. An "ok" that may no longer be true does not.
+      const text = holds ? verdict.output : (verdict?.output.replace(/^ok {5}.*\n/gm, "") ?? "");
+      const output = box.querySelector(".output");
+      const shown = holds || verdict?.state !== "passed" ? text : "";
+      if (output.textContent !== shown) {
+        Object.assign(output, { textContent: "", hidden: true });
+        if (shown) print(box, shown);
+      }
+    }
+  }
 
   function setBusy(box) {
-    busy = box;
+    [busy, place] = [box, null];
     for (const other of boxes) {
       other.querySelector(".check").disabled = Boolean(box);
       other.querySelector(".stop").disabled = other !== box;
@@ -22,17 +74,12 @@ document.addEventListener("DOMContentLoaded", () => {
   function finish(state, words) {
     const box = busy;
     const hadFocus = [document.body, box.querySelector(".stop")].includes(document.activeElement);
-    box.dataset.state = state;
-    say(box, words);
+    const output = box.querySelector(".output").textContent;
+    verdicts.set(box, { grounds: box.grounds, state, words, output });
+    store((storage) => storage.setItem(`verdict ${keyOf(box)}`, JSON.stringify(verdicts.get(box))));
     setBusy(null);
+    showVerdicts();
     if (hadFocus) box.querySelector(".check").focus({ preventScroll: true });
-  }
-
-  function stop(state, words) {
-    worker.onmessage = worker.onerror = null;
-    worker.terminate();
-    worker = null;
-    if (busy) finish(state, words);
   }
 
   function print(box, text) {
@@ -48,129 +95,115 @@ document.addEventListener("DOMContentLoaded", () => {
     scrolling = requestAnimationFrame(() => (output.scrollTop = output.scrollHeight));
   }
 
-  function hear({ data }) {
-    if (!busy) return;
+  function hear(news) {
     const progress = busy.querySelector("progress");
-    if ("loaded" in data) {
-      const [loaded, all] = [data.loaded, data.bytes].map((bytes) => Math.round(bytes / 1e6));
-      Object.assign(progress, { hidden: false, max: data.bytes, value: data.loaded });
-      say(busy, loaded < all ? `Loading Python: ${loaded} of ${all} MB` : "Starting Python…");
-    } else if (data.running) {
+    if ("loaded" in news) {
+      say(busy, Python.loading(progress, news));
+    } else if ("text" in news) {
+      print(busy, news.text);
+    } else {
       progress.hidden = true;
       busy.dataset.state = "running";
-      say(busy, "Running…");
-    } else if ("text" in data) {
-      print(busy, data.text);
-    } else if ("passed" in data) {
-      finish(data.passed ? "passed" : "failed", data.passed ? "Passed." : "Not yet.");
-    } else {
-      print(busy, data.failed);
-      const what = busy.dataset.state === "running" ? "crashed" : "could not be loaded";
-      stop("failed", `Python ${what}. Press Check to start it afresh.`);
+      place = news.at;
+      say(busy, place ? `Still running, at ${place}…` : "Running…");
     }
   }
 
-  function check(box) {
+  async function check(box) {
     if (busy) return;
-    if (location.protocol === "file:") {
-      return say(box, "Python needs a web server. In the site's folder, run: python -m http.server");
-    }
+    if (location.protocol === "file:") return say(box, Python.needsServer);
     Object.assign(box.querySelector(".output"), { textContent: "", hidden: true });
+    box.grounds = grounds(box);
     box.dataset.state = "loading";
     say(box, "Starting Python…");
     setBusy(box);
-    if (!worker) {
-      worker = new Worker(WORKER, { type: "module" });
-      worker.onmessage = hear;
-      worker.onerror = (error) => hear({ data: { failed: error.message ?? "" } });
+    const request = {
+      task: parts[box.dataset.part].task,
+      box: box.dataset.name,
+      parts: parts.map((part) => [part.name ?? null, codeOf(part)]),
+    };
+    try {
+      const passed = await python.ask("browser", request, hear);
+      finish(passed ? "passed" : "failed", passed ? "Passed." : "Not yet.");
+    } catch (error) {
+      print(box, error.message);
+      const what = box.dataset.state === "running" ? "crashed" : "could not be loaded";
+      finish("failed", `Python ${what}. Press Check to start it afresh.`);
     }
-    const above = parts.slice(0, Number(box.dataset.part) + 1);
-    const cells = above.filter((part) => "code" in part);
-    worker.postMessage({
-      task: above.at(-1).task,
-      cells: cells.map((part, at) => [part.name ?? `cell ${at + 1}`, part.editor?.value ?? part.code]),
+  }
+
+  function setUpEditor(box, textarea) {
+    const blank = textarea.defaultValue;
+    const editor = CodeMirror.fromTextArea(textarea, {
+      mode: "python",
+      theme: "site",
+      lineNumbers: true,
+      indentUnit: 4,
+      matchBrackets: true,
+      viewportMargin: Infinity,
+      screenReaderLabel: textarea.getAttribute("aria-label"),
     });
-  }
-
-  // This way of typing keeps the browser's own undo.
-  const type = (text) => document.execCommand(text ? "insertText" : "delete", false, text);
-
-  function indent(editor, outwards) {
-    const { value, selectionStart: from, selectionEnd: to } = editor;
-    if (!outwards && from === to) return type("    ");
-    const start = value.slice(0, from).lastIndexOf("\n") + 1;
-    const end = `${value}\n`.indexOf("\n", Math.max(from, to - 1));
-    const lines = value.slice(start, end);
-    const moved = outwards ? lines.replace(/^ {1,4}/gm, "") : lines.replace(/^(?=.)/gm, "    ");
-    if (moved === lines) return;
-    editor.setSelectionRange(start, end);
-    type(moved);
-    if (from !== to) editor.setSelectionRange(start, start + moved.length);
-  }
-
-  function setUpEditor(box, editor) {
-    const key = `minigcn ${location.pathname} ${box.dataset.name}`;
     Object.assign(parts[box.dataset.part], { editor, name: box.dataset.name });
-    const fit = () => {
-      box.style.minHeight = `${box.offsetHeight}px`; // or the page would jump as the box shrinks
-      editor.style.height = 0;
-      editor.style.height = `${editor.scrollHeight + 24}px`;
-      box.style.minHeight = "";
-    };
-    const store = (use) => {
-      try {
-        use(localStorage);
-      } catch {
-        say(box, "This browser will not keep your work. Download it before you leave.");
-      }
-    };
-    const restore = () => {
-      store((storage) => (editor.value = storage.getItem(key) ?? editor.defaultValue));
-      fit();
-    };
-    restore();
-    addEventListener("storage", (event) => event.key === key && restore()); // from another tab
-    addEventListener("resize", fit);
 
-    editor.addEventListener("input", () => {
-      fit();
-      if (box !== busy) {
-        delete box.dataset.state; // the last verdict was on other code
-        say(box, "");
-      }
-      const blank = editor.value === editor.defaultValue;
-      store((storage) => (blank ? storage.removeItem(key) : storage.setItem(key, editor.value)));
-    });
-    let leaving = false;
-    editor.addEventListener("keydown", (event) => {
-      if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
-        event.preventDefault();
-        check(box);
-      } else if (event.key === "Enter" && !event.isComposing) {
-        event.preventDefault();
-        const line = editor.value.slice(0, editor.selectionStart).split("\n").at(-1);
-        type(`\n${line.match(/^ */)[0]}${line.trimEnd().endsWith(":") ? "    " : ""}`);
-      } else if (event.key === "Tab" && !leaving) {
-        event.preventDefault();
-        indent(editor, event.shiftKey);
-      }
+    const tab = () => editor.execCommand(editor.somethingSelected() ? "indentMore" : "insertSoftTab");
+    const run = () => void check(box);
+    editor.addKeyMap({ Tab: tab, "Shift-Tab": "indentLess", "Ctrl-Enter": run, "Cmd-Enter": run });
+    let leaving = false; // after Esc, Tab is the browser's again
+    editor.on("keydown", (_, event) => {
+      event.codemirrorIgnore = leaving && event.key === "Tab";
       leaving = event.key === "Escape" || (leaving && event.key === "Shift");
     });
-    box.querySelector(".reset").addEventListener("click", () => {
-      if (editor.value === editor.defaultValue || !confirm("Discard your code in this box?")) return;
-      editor.value = editor.defaultValue;
-      editor.dispatchEvent(new Event("input"));
+
+    editor.on("changes", () => {
+      const [key, code] = [keyOf(box), editor.getValue()];
+      store((storage) => (code === blank ? storage.removeItem(key) : storage.setItem(key, code)));
+      showVerdicts();
     });
+    box.querySelector(".reset").addEventListener("click", () => {
+      if (editor.getValue() !== blank && confirm("Discard your code in this box?")) {
+        editor.setValue(blank);
+      }
+    });
+  }
+
+  // A tutorial's number may change. Work that was saved under another number moves to this one.
+  function adoptWork(storage) {
+    const unnumbered = (key) => key.replace(/exercise_\d\d_/, "exercise_");
+    for (const key of boxes.map(keyOf).filter((key) => storage.getItem(key) === null)) {
+      const old = Object.keys(storage).find((other) => unnumbered(other) === unnumbered(key));
+      if (!old) continue;
+      storage.setItem(key, storage.getItem(old));
+      storage.removeItem(old);
+    }
+  }
+
+  // Show what the browser has kept, from an earlier visit or from another tab.
+  function restore(storage) {
+    for (const box of boxes) {
+      const { editor, code } = parts[box.dataset.part];
+      const kept = storage.getItem(keyOf(box)) ?? code;
+      if (editor && editor.getValue() !== kept) editor.setValue(kept);
+      verdicts.set(box, JSON.parse(storage.getItem(`verdict ${keyOf(box)}`)));
+    }
+    showVerdicts();
   }
 
   for (const box of boxes) {
     box.querySelector(".check").addEventListener("click", () => check(box));
-    box.querySelector(".stop").addEventListener("click", () => stop("stopped", "Stopped."));
+    box.querySelector(".stop").addEventListener("click", () => {
+      python.stop();
+      finish("stopped", place ? `Stopped at ${place}.` : "Stopped.");
+    });
     if (box.querySelector("textarea")) setUpEditor(box, box.querySelector("textarea"));
   }
+  store(adoptWork);
+  store(restore);
+  for (const event of ["storage", "pageshow"]) addEventListener(event, () => store(restore));
 
   document.getElementById("live-download").addEventListener("click", () => {
-    const text = parts.map((part) => part.editor?.value ?? part.text).join("");
+    const whole = parts.map((part) => part.editor?.getValue() ?? part.text).join("");
+    const future = /^from __future__ .*\n/gm; // Python wants these lines first
+    const text = (whole.match(future) ?? []).join("") + whole.replace(future, "");
     const href = URL.createObjectURL(new Blob([text], { type: "text/x-python" }));
     Object.assign(document.createElement("a"), { href, download: file }).click();
   });

@@ -1,4 +1,4 @@
-// Figures that enlarge, and tables of words that fit the screen.
+// Figures that enlarge, and tables that fit the screen or say that they scroll.
 document.addEventListener("DOMContentLoaded", () => {
   const dialog = document.body.appendChild(document.createElement("dialog"));
   dialog.className = "enlarged";
@@ -21,6 +21,18 @@ document.addEventListener("DOMContentLoaded", () => {
       large.style.width = `${Math.max(image.naturalWidth, 1.5 * image.clientWidth)}px`;
       dialog.showModal();
     });
+  }
+
+  for (const wrapper of document.querySelectorAll("article .table-wrapper")) {
+    const hint = Object.assign(document.createElement("p"), { className: "scrolls", hidden: true });
+    hint.textContent = "Scroll sideways for more columns →";
+    wrapper.before(hint);
+    const measure = () => {
+      hint.hidden = wrapper.scrollWidth <= wrapper.clientWidth + 1;
+      wrapper.tabIndex = hint.hidden ? -1 : 0; // so that the arrow keys can scroll it
+    };
+    const observer = new ResizeObserver(measure);
+    for (const element of [wrapper, wrapper.firstElementChild]) observer.observe(element);
   }
 
   // A table of numbers scrolls sideways on a phone. A table of sentences becomes a list instead.

@@ -1,6 +1,13 @@
-// Python runs here, apart from the page, so that the page can end it. See live.js and browser.py.
+// Python runs here, apart from the page, so that the page can end it. See python.js.
 const folder = new URL("../_live/", import.meta.url);
 const download = self.fetch.bind(self);
+
+// Requests and results cross between the two languages as JSON.
+const CALL = `
+import importlib, json
+
+lambda module, request, send: json.dumps(importlib.import_module(module).run(json.loads(request), send))
+`;
 
 async function start() {
   const list = await download(new URL("files.json", folder), { cache: "no-cache" });
@@ -32,15 +39,16 @@ async function start() {
   ]);
   const extractDir = python.runPython("import site; site.getsitepackages()[0]");
   for (const content of contents) python.unpackArchive(content, "zip", { extractDir });
-  return python.pyimport("browser");
+  return python.runPython(CALL);
 }
 
 let started;
-self.onmessage = async ({ data: request }) => {
+self.onmessage = async ({ data: { module, request } }) => {
   try {
-    const browser = await (started ??= start());
+    const call = await (started ??= start());
     postMessage({ running: true });
-    postMessage({ passed: browser.run(JSON.stringify(request), (text) => postMessage({ text })) });
+    const send = (kind, text) => postMessage({ [kind]: text });
+    postMessage({ result: JSON.parse(call(module, JSON.stringify(request), send)) });
   } catch (error) {
     postMessage({ failed: String(error.message ?? error) });
   }

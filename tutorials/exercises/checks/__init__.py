@@ -4,8 +4,10 @@ Each check is run with several generators, so that no answer passes by fitting o
 A check that keeps to NumPy and minigcn also runs in the website's pages, which have no SciPy.
 """
 
+import contextlib
 import importlib
 import pkgutil
+import re
 import sys
 import textwrap
 import traceback
@@ -13,6 +15,7 @@ import traceback
 import numpy as np
 
 SEEDS = 3
+LIBRARY = re.compile(r"(numpy|math|minigcn)(\.[a-z]\w*)?")  # the modules that an answer may hold
 
 if hasattr(sys.stdout, "reconfigure"):  # output that is redirected on Windows has no γ or ∂
     sys.stdout.reconfigure(errors="backslashreplace")
@@ -20,45 +23,77 @@ if hasattr(sys.stdout, "reconfigure"):  # output that is redirected on Windows h
 
 def check(number, *functions):
     """Try the functions of tutorial `number`, and print a line for each."""
+    variables = sys._getframe(1).f_globals
     for f in functions:
-        report(f.__name__, *verdict(number, f))
+        # A lambda has no name of its own, so look for the variable that holds it.
+        names = (name for name, value in variables.items() if value is f and find(name))
+        name = next(names, getattr(f, "__name__", repr(f)))
+        report(name, *verdict(number, f, name))
 
 
 def report(name, status, hint):
     print(textwrap.fill(f"{status:<7}{name}: {hint}", 96, subsequent_indent=" " * 7))
 
 
-def verdict(number, f):
+def verdict(number, f, name=None):
     """One of "ok", "to do", "wrong" and "error", and what to tell the learner."""
-    if test := find(number, f.__name__):
+    if test := find(name or f.__name__):
         return attempt(test, f)
-    return "error", f"the course has no exercise called {f.__name__}"
+    return "error", f"tutorial {int(number)} has no exercise of this name"
 
 
-def find(number, name):
-    """The check of an exercise. No two share a name, so `number` only says where to look first."""
-    modules = [module.name for module in pkgutil.iter_modules(__path__)]
-    for module in sorted(modules, key=lambda module: module != f"c{int(number):02}"):
-        if test := getattr(importlib.import_module(f"checks.{module}"), f"check_{name}", None):
-            return test
+def find(name):
+    """The check of the exercise `name`, or None. No two exercises of the course share a name."""
+    for module in pkgutil.iter_modules(__path__):
+        # Read before importing, since another tutorial's checks may need another library.
+        if f"def check_{name}(".encode() in pkgutil.get_data("checks", f"{module.name}.py"):
+            return getattr(importlib.import_module(f"checks.{module.name}"), f"check_{name}", None)
 
 
 def attempt(test, f, seeds=SEEDS):
     """The verdict of `test(f, rng)`."""
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), libraries_kept():
             for seed in range(seeds):
                 test(f, np.random.default_rng(seed))
-    except NotImplementedError:
+    except NotImplementedError as error:
+        calls = own_calls(f, error)
+        if len(calls) > 1 and calls[-1].name != calls[0].name:
+            return "to do", f"it calls `{calls[-1].name}`, which is not written yet"
         return "to do", "replace `raise NotImplementedError` with your code"
     except AssertionError as error:
         return "wrong", str(error).strip() or "an assertion failed"
     except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        name = getattr(f, "__name__", None)
-        own = [frame.line for frame in frames if frame.name == name and frame.line]
-        return "error", describe(error) + (f", in `{own[-1]}`" if own else "")
+        lines = [call.line for call in own_calls(f, error) if call.line]
+        return "error", describe(error) + (f", in `{lines[-1]}`" if lines else "")
     return "ok", "passed"
+
+
+def own_calls(f, error):
+    """The learner's own calls that led to `error`. In a notebook each cell counts as a file."""
+    steps = traceback.walk_tb(error.__traceback__)
+    own = (step for step in steps if step[0].f_globals is getattr(f, "__globals__", None))
+    return traceback.StackSummary.extract(own)
+
+
+@contextlib.contextmanager
+def libraries_kept():
+    """Undo and report a slip such as `np.log = np.log(x)`, which would break every later check."""
+    modules = {name: vars(m) for name, m in list(sys.modules.items()) if LIBRARY.fullmatch(name)}
+    before = {name: dict(members) for name, members in modules.items()}
+    try:
+        yield
+    finally:
+        changed = [
+            (name, member)
+            for name, members in before.items()
+            for member, value in members.items()
+            if modules[name].get(member) is not value and not member.startswith("_")
+        ]
+        for name, member in changed:
+            modules[name][member] = before[name][member]
+        if changed:
+            raise RuntimeError(f"it assigns to `{'.'.join(changed[0])}`: use a name of your own")
 
 
 def describe(error):
