@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from minigcn import ActionModel, InputError
+from minigcn import ActionModel, DataWarning, InputError
 from minigcn.models.recipes import make_recipe
 from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.descriptors import describe, template_for
@@ -155,7 +155,7 @@ def test_a_prediction_does_not_depend_on_who_is_called_a(clips):
 
 
 @pytest.mark.parametrize("dimensions", [2, 3])
-def test_left_can_be_told_from_right_unless_a_mirror_view_hides_it(rng, dimensions):
+def test_left_can_be_told_from_right_and_no_mirror_view_hides_it(rng, dimensions):
     layout = Layout(("head", "left_hand", "right_hand"))
 
     def raise_hand(i):
@@ -165,4 +165,5 @@ def test_left_can_be_told_from_right_unless_a_mirror_view_hides_it(rng, dimensio
 
     train, test = (Dataset("synthetic", layout, tuple(map(raise_hand, range(20)))) for _ in "ab")
     assert ActionModel(mirrored=0).fit(train).score(test) == 1
-    assert ActionModel(views="mirror").fit(train).score(test) < 0.8
+    with pytest.warns(DataWarning, match="no clip is mirrored"):
+        assert ActionModel(views="mirror").fit(train).score(test) == 1

@@ -303,11 +303,17 @@ def read_ntu(path: Path) -> Dataset:
             raise InputError(f"{path}, line {line}: {text[:40]!r} is not a number of {what}")
         return int(text)
 
-    def number(axis: str, text: str) -> float:
-        if (value := tables.to_number(text)) is None or abs(value) > LARGEST:
-            fault = f"is {text[:40]!r}, which is not a number" if value is None else _TOO_LARGE
-            raise InputError(f"{path}, line {line}: {axis} {fault}")
-        return value
+    def joint() -> list[float]:
+        fields = take(12, "a joint's 12 fields")
+        try:  # plain numbers need only `float`, which is far quicker than `to_number`
+            point: list[Any] = [float(fields[0]), float(fields[1]), float(fields[2])]
+        except ValueError:
+            point = [tables.to_number(text) for text in fields[:3]]
+        for i, value in enumerate(point):
+            if value is None or abs(value) > LARGEST:
+                fault = f"is {fields[i][:40]!r}, not a number" if value is None else _TOO_LARGE
+                raise InputError(f"{path}, line {line}: {'xyz'[i]} {fault}")
+        return point
 
     length, seen = count("frames"), []
     check_size(f"{path}, line {line}", frames=length)
@@ -318,10 +324,10 @@ def read_ntu(path: Path) -> Dataset:
                 raise InputError(f"{path}, line {line}: this body is in the frame twice")
             if (joints := count("joints")) != 25:
                 raise InputError(f"{path}, line {line}: a body has 25 joints, not {joints}")
-            pose = [[*map(number, "xyz", take(12, "a joint's 12 fields"))] for _ in range(25)]
-            bodies[who] = np.array(pose, np.float32)
-            bodies[who][~is_seen(bodies[who])] = np.nan
-        seen.append([(who, pose) for who, pose in bodies.items() if not np.isnan(pose).all()])
+            pose = np.array([joint() for _ in range(25)], np.float32)
+            pose[~(shown := is_seen(pose))] = np.nan
+            bodies[who] = pose if shown.any() else None
+        seen.append([(who, pose) for who, pose in bodies.items() if pose is not None])
     take(0, f"the end of the file after {length} frames")
 
     tracks = main_people(follow(seen))
