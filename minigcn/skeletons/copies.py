@@ -60,7 +60,8 @@ def digests(data: Dataset) -> np.ndarray:
     hashes = []
     for clip in map(unpadded, data.clips):
         values = clip.frames if clip.seen is None else clip.frames[clip.seen]
-        hashes.append(hashlib.sha256(np.sort(abs(values).astype("<f4"), axis=None)).digest()[:8])
+        ordered = np.sort(abs(values), axis=None).astype("<f4")
+        hashes.append(hashlib.sha256(ordered.tobytes()).digest()[:8])
     return np.frombuffer(b"".join(hashes), "<i8")
 
 
