@@ -1,6 +1,7 @@
 """Graphs given as edges, where time and memory grow with the edges and never with n².
 
 Read `graph` first, then `segments`, `convolutions`, `attention` and `networks`.
+The other files hold no mathematics: they turn arrays, tables and files into a `Graph`.
 """
 
 from minigcn.graphs.attention import GATConv, LearnedConv, edge_constraint

@@ -1,9 +1,8 @@
-"""GAT: each node weighs its neighbours by a score that it computes from their features.
+"""Weights on the edges that are learned: GAT's from the features, and the paper's for each edge.
 
-The paper's idea on a sparse graph: learn K numbers for each given edge, under constraints.
-
-Â and A are (messages, K), in the order of the graph's `senders`. Each constraint below is the one
-in `minigcn.constraints`, with the entries that have no edge left out.
+The paper's idea on a sparse graph is to learn K numbers for each given edge, under constraints.
+Â and A are then (messages, K), in the order of the graph's `senders`. Each constraint below is the
+one in `minigcn.constraints`, with the entries that have no edge left out.
 """
 
 from typing import Any
@@ -59,12 +58,7 @@ class GATConv(Printable):
     Aᵢⱼ is the softmax over j of leaky_relu(a_receiver · Hᵢ + a_sender · Hⱼ). Each of K heads does
     this with C columns of its own, and their results stand side by side in Y (n, K C).
     The scores take the place of the edges' weights, which are not read.
-
-    Parameters
-    ----------
-    W : (s, K C) array
-    a_sender, a_receiver : (K, C) arrays
-    b : (K C,) array
+    W is (s, K C), a_sender and a_receiver are (K, C), and b is (K C,).
     """
 
     reads_graph, roles = True, {"b": "bias"}

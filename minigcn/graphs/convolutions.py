@@ -29,13 +29,8 @@ def normalised(graph: Graph) -> tuple[Sparse, Sparse]:
 class GCNConv(Printable):
     """Y = S X W + b, with S = D^(−½) (A + I) D^(−½) (Kipf and Welling, 2017).
 
-    Parameters
-    ----------
-    W : (s, C) array
-    b : (C,) array
+    W is (s, C), and b is (C,).
 
-    Examples
-    --------
     >>> graph = Graph([[2.0], [4.0], [9.0]], [(0, 1)])
     >>> GCNConv(np.ones((1, 1)), np.zeros(1)).forward(graph)[0].ravel()
     array([3., 3., 9.])
@@ -66,11 +61,7 @@ class SAGEConv(Printable):
 
     The mean is weighted by the edges, and is zero for a node with no neighbours. Every neighbour
     counts, where the paper draws a sample. The paper follows this layer with ReLU and `UnitLength`.
-
-    Parameters
-    ----------
-    W_self, W : (s, C) arrays
-    b : (C,) array
+    W_self and W are (s, C), and b is (C,).
     """
 
     reads_graph, roles = True, {"W_self": "weight", "W": "weight", "b": "bias"}
@@ -141,11 +132,7 @@ class Diffuse(Printable):
 
     From Y = X, each hop is Y ← (1 − α) S Y + α X, with GCN's S. Returning to X at every hop keeps
     the nodes from all becoming alike. On labels, this is label propagation.
-
-    Parameters
-    ----------
-    hops : int
-    alpha : float, default 0.1
+    `alpha` is 0.1 by default.
     """
 
     reads_graph = True

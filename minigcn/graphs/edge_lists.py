@@ -11,12 +11,13 @@ import numpy as np
 
 from minigcn.errors import InputError, brief, note, some
 from minigcn.graphs import frames, inputs
-from minigcn.graphs.frames import LABEL, NAME, SOURCE, TARGET, THINGS, WEIGHT, spelling, titled
+from minigcn.graphs.frames import LABEL, NAME, SOURCE, TARGET, WEIGHT, spelling, titled
 from minigcn.graphs.graph import Graph
 from minigcn.graphs.inputs import Places
 from minigcn.tables import Table, count_numbers, read_bytes, read_table, snake_case, tidy, to_number
 
-TITLE = re.compile("|".join([*SOURCE, *TARGET, *WEIGHT, *NAME, *LABEL, "user", THINGS, r"\w+_id"]))
+KINDS = "user", frames.PEERS, frames.THINGS, r"\w+_id"
+TITLE = re.compile("|".join([*SOURCE, *TARGET, *WEIGHT, *NAME, *LABEL, *KINDS]))
 OTHER_KINDS = (
     ". For a column of measurements per node, use GraphLearner or `minigcn connect`. For "
     "recordings of joints, use read_dataset or `minigcn train`. A table of nodes goes in nodes="
@@ -58,6 +59,16 @@ def _known(cells: list[str]) -> int:
     return sum(bool(TITLE.fullmatch(snake_case(cell))) for cell in cells)
 
 
+def _table(path: Path, data: bytes, header: bool | None) -> Table:
+    table = read_table(path, header, _known, file=io.BytesIO(data))
+    width = table.cells.shape[1]
+    rows = [x for _, x in table.above if sum(map(bool, x)) >= width and x[0][:1] not in "#%"]
+    if len(rows) < 2 or width < 2:
+        return table
+    # What stands above is no title, so the row of known words was a second header, or an edge.
+    return read_table(path, header or _known(rows[0]) >= 2 or header, file=io.BytesIO(data))
+
+
 def _frame(table: Table) -> Any:
     """The cells under their titles. Without a header, the titles are 0, 1, 2, …"""
     header = table.header or []
@@ -77,7 +88,7 @@ def _edge_table(path: Path, header: bool | None, listed: Table | None) -> Table:
         unweighted = b"" if b"'weight'" not in data else rb"\g<1>1"
         data = re.sub(rb"(.)\{.*'weight': (?:np\.\w+\()?([^,})]+).*\}", rb"\1\2", data)
         data = re.sub(rb"(.)\{.*\}", unweighted, data)
-    table = read_table(path, header, _known, file=io.BytesIO(data))
+    table = _table(path, data, header)
     rows, width = table.cells.shape
     if header is None and not table.header and width > 2 and rows in (width, width + 1):
         if (rows > width > 3) or table.text(0)[0] == "":  # a matrix of numbered nodes
@@ -90,7 +101,7 @@ def _edge_table(path: Path, header: bool | None, listed: Table | None) -> Table:
             )
         header = not listed.cells.isin(table.header[:2]).any(axis=None)
     if header is not None and header != bool(table.header):
-        return read_table(path, header, _known, file=io.BytesIO(data))
+        return _table(path, data, header)
     return table
 
 
@@ -132,7 +143,8 @@ def _edges(table: Table, listed: bool, ends: Any, weight: Any, sides: Any) -> tu
         top = frame[ends].iloc[:100].astype(str).map(_name)
         measured = top.stack().str.fullmatch(r"-?\d+[.,]\d+").mean() > 0.3
         of_nodes = titled(frame, NAME) and (titled(frame, LABEL) or titled(top, NAME[:1]))
-        if (measured or of_nodes) and not chosen and not titled(frame, SOURCE):
+        doubtful = measured or (of_nodes and not frames.one_kind(*ends))
+        if doubtful and not chosen and not titled(frame, SOURCE):
             raise InputError(f"its columns {some(ends)} do not look like the two ends of edges")
     except InputError as error:
         raise InputError(f"{table.name}: {error}{OTHER_KINDS * (not chosen)}") from None
@@ -193,7 +205,7 @@ def _numbered(table: Table, source: int, target: int) -> tuple[list[str], np.nda
 
 
 def _node_table(path: Path) -> Table:
-    table = read_table(path, True, _known)
+    table = _table(path, read_bytes(path), True)
     header = table.header or [""]
     if not titled(_frame(table), NAME) and (
         snake_case(header[0]) in LABEL or count_numbers(header[:2])
@@ -235,7 +247,7 @@ def _nodes(table: Table, label: Any, linked: set[str]) -> tuple:
     if label is None and not found and (texts := [t for t in frame.columns if t not in numeric]):
         note(f'{table.name}: no labels are found. If one of {some(texts)} has them, say label="…"')
     frame[numeric] = table.numbers([titles.index(title) for title in numeric], 1e38)
-    return names, frame, labels
+    return names, frame.dropna(axis=1, how="all"), labels
 
 
 def _holds_numbers(column: Any) -> bool:
@@ -244,7 +256,7 @@ def _holds_numbers(column: Any) -> bool:
         return True
     cells = frames.as_text(column).dropna().drop_duplicates().iloc[:1000]
     units = cells.str.extract(r"^[-+(]?(\W?) ?\d[\d.,'’\s]*(\D{0,8})$").dropna().sum(axis=1)
-    return 2 * max([count_numbers(cells), *units.value_counts()]) > len(cells)
+    return cells.empty or 2 * max([count_numbers(cells), *units.value_counts()]) > len(cells)
 
 
 def _labels(column: Any) -> np.ndarray:

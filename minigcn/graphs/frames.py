@@ -18,12 +18,14 @@ TARGET = ("target", "to", "dst", "receiver", "target_id", "to_id", "node2", "nod
 WEIGHT = ("weight", "weights", "value", "strength", "count", "amount")
 NAME = ("id", "node", "node_id", "name")
 LABEL = ("class", "label", "labels", "target", "category")
+ROW = ("edge", "link", "id", "row", "index", "no", "n", "number", "unnamed")
 TIME = ("time", "timestamp", "date", "datetime", "year")
 SPLITS = {"train": "train|training", "validation": "val|valid|validation", "test": "test|testing"}
 
 # Two titles may speak of one kind of node, as parent and child do, or of two, as user and item do.
 ROLES = "source|target|from|to|src|dst|sender|receiver|node|vertex|start|end|head|tail|[a-z]?"
-ROLES += "|origin|destination|parent|child|winner|loser|citing|cited|first|second"
+ROLES += "|origin|destination|parent|child|winner|loser|citing|cited|first|second|home|away"
+PEERS = "friend|neighbou?r|follower|followee|contact|partner|peer|coauthor"
 THINGS = "(item|product|movie|film|book|song|track|artist|business|game|course|tag)s?"
 
 UNKNOWN = GAPS - {"none"} | {"unknown", "unlabelled", "unlabeled"}  # "none" is often a class
@@ -67,8 +69,11 @@ def edge_columns(table: Any, ends: Any = None, weight: Any = None) -> tuple[Any,
     ends = ends or titled(table, SOURCE)[:1] + titled(table, TARGET)[:1]
     if len(ends) < 2:
         ends = [title for title in rest if title not in (weight, "", *titled(table, TIME))]
-    if len(ends) > 2 and counts_rows(table[ends[0]]):
-        ends = ends[1:]
+    if len(ends) > 2 and words(ends[0])[0] in ROW and counts_rows(table[ends[0]]):
+        is_end = _says(ends[1], PEERS) and not one_kind(*ends[1:3])  # as in id, friend_id, since
+        ends = ends if is_end else ends[1:]
+    if len(ends) == 3 and one_kind(*ends[:2]):
+        ends = ends[:2]
     if len(ends) > 2:  # the two that are alike, or else the two that name things
         alike = [[a, b] for i, b in enumerate(ends) for a in ends[:i] if one_kind(a, b)]
         ids = [title for title in ends if re.fullmatch(f"id|user|{THINGS}", words(title)[-1])]
@@ -89,9 +94,19 @@ def counts_rows(column: Any) -> bool:
 
 def one_kind(a: Any, b: Any) -> bool:
     """Whether two titles are alike, as person_a and person_b are, or caller and callee."""
-    a, b = ([w.rstrip("0123456789") for w in words(x) if w not in ("id", "name")] for x in (a, b))
-    roles = all(any(re.fullmatch(ROLES, word) for word in x or [""]) for x in (a, b))
-    return roles or bool({word[:5] for word in a} & {word[:5] for word in b})
+    roles = f"{ROLES}|{PEERS}" + "|user|person" * (_says(a, PEERS) or _says(b, PEERS))
+    stems = [{word[:5] for word in _stems(title)} for title in (a, b)]
+    return (_says(a, roles) and _says(b, roles)) or bool(stems[0] & stems[1])
+
+
+def _stems(title: Any) -> list[str]:
+    return [word.rstrip("0123456789") for word in words(title) if word not in ("id", "name")] or [
+        ""
+    ]
+
+
+def _says(title: Any, pattern: str) -> bool:
+    return any(re.fullmatch(pattern, word) for word in _stems(title))
 
 
 def has_sides(ends: Sequence[Any], first: Any, second: Any, numbered: bool, listed: bool) -> bool:
@@ -106,7 +121,7 @@ def has_sides(ends: Sequence[Any], first: Any, second: Any, numbered: bool, list
         return False
     if not pd.Series(first).isin(second).any():
         return True
-    if numbered and any(re.fullmatch(THINGS, word) for end in ends for word in words(end)):
+    if numbered and any(_says(end, THINGS) for end in ends):
         return True
     if numbered and not listed:
         raise InputError(

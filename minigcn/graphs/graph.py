@@ -252,7 +252,8 @@ class Graph:
         [[0, 1]]
         """
         i, j = np.asarray(self.pairs(pairs), np.int64).T
-        return self.keeping(~np.isin(self.keys(), np.concatenate([i * self.n + j, j * self.n + i])))
+        keys, gone = self.keys(), np.sort(np.concatenate([i * self.n + j, j * self.n + i]))
+        return self.keeping(gone.searchsorted(keys) == gone.searchsorted(keys, "right"))
 
     def keeping(self, keep: np.ndarray) -> Graph:
         """The graph with only the messages for which `keep` (messages,) is true."""
@@ -279,6 +280,8 @@ class Graph:
             starts = np.append(0, np.cumsum(np.bincount(self.receivers, minlength=self.n)))
             return by_rows(beside(self.weights, like, like.dtype), self.senders, starts, self.n)
 
+        if values is not None and np.shape(values) != self.senders.shape:
+            raise InputError(f"expected a value for each of the {len(self.senders)} messages")
         A = copy.copy(self.once("matrix", make))
         A.data = A.data.copy() if values is None else beside(values, like, like.dtype)
         return A

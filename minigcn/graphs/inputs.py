@@ -260,10 +260,12 @@ def numbered(*columns: Any) -> tuple[list[Any], Places]:
 def apart(names: list[Any], i: Any, j: Any, ends: Sequence[str]) -> tuple[list[Any], Places]:
     """The names and places when each end has nodes of its own: user 1 is not item 1."""
     (first, (i,)), (second, (j,)) = numbered(i), numbered(j)
-    left, right = [names[k] for k in first], [names[k] for k in second]
-    if set(first) & set(second):
-        left, right = [f"{ends[0]} {x}" for x in left], [f"{ends[1]} {x}" for x in right]
-    return left + right, Places([i, len(left) + j])
+    if not set(first) & set(second):
+        return names, Places([np.take(first, i), np.take(second, j)])
+    names = [
+        f"{end} {names[k]}" for end, side in zip(ends, (first, second), strict=True) for k in side
+    ]
+    return names, Places([i, len(first) + j])
 
 
 def merged(i: np.ndarray, j: np.ndarray, weights: Any, n: int, directed: bool) -> tuple:

@@ -1,11 +1,8 @@
-"""Layers that treat each node by itself. X is (n, C), with a row for each node.
+"""From convolutions to a network: the layers between them, the stack, and what is read at the end.
 
-The layers of `minigcn.nn` keep their batch in the last axis. Here it is the first, since a sparse
-product copies whole rows. Entrywise layers, such as `nn.ReLU` and `nn.Dropout`, serve both.
-
-Two kinds of dropout for the features X (n, C) of a graph.
-
-From layers to a network: a stack of them, and what is read from its nodes at the end.
+X is (n, C), with a row for each node. The layers of `minigcn.nn` keep their batch in the last axis.
+Here it is the first, since a sparse product copies whole rows. Entrywise layers, such as `nn.ReLU`
+and `nn.Dropout`, serve both.
 """
 
 import copy
@@ -74,11 +71,7 @@ class NodeNorm(nn.BatchNorm):
     """`nn.BatchNorm` for X (n, C): each channel has one μ and one σ², over all the nodes.
 
     It is written out again because sums along the first axis need other code to be fast.
-
-    Parameters
-    ----------
-    gain, b : (C,) arrays
-    epsilon : float, default 1e-5
+    It takes `gain` and `b`, both (C,), and `epsilon`, which is 1e-5 by default.
     """
 
     def forward(self, X: Array) -> tuple[Array, Seen]:
@@ -126,12 +119,7 @@ class UnitLength(Printable):
 
 
 class SparseDropout(nn.Dropout):
-    """`nn.Dropout` that also takes a sparse X in CSR form, and draws only for its non-zeros.
-
-    Parameters
-    ----------
-    p : float, default 0.5
-    """
+    """`nn.Dropout` that also takes a sparse X in CSR form, and draws only for its non-zeros."""
 
     def forward(self, X: Array | Sparse) -> tuple[Array | Sparse, Any]:
         if self.seed is None or not is_sparse(X):
@@ -145,12 +133,7 @@ class SparseDropout(nn.Dropout):
 
 
 class NodeDropout(nn.Dropout):
-    """Drop whole rows of X, so that a node must be recognised from some of its neighbours.
-
-    Parameters
-    ----------
-    p : float, default 0.5
-    """
+    """Drop whole rows of X, so that a node must be recognised from some of its neighbours."""
 
     def forward(self, X: Array) -> tuple[Array, Any]:
         _, scale = super().forward(namespace(X).ones((len(X), 1), dtype=X.dtype))
@@ -163,12 +146,6 @@ class Stack(nn.Sequential):
     A layer that sets `reads_graph = True` is given the graph with the latest features, and any
     other is given the features alone.
 
-    Parameters
-    ----------
-    **layers : layers, in the order in which they run
-
-    Examples
-    --------
     >>> from minigcn.graphs import GCNConv
     >>> stack = Stack(conv=GCNConv(np.ones((1, 1)), np.zeros(1)), relu=nn.ReLU())
     >>> stack.forward(Graph([[2.0], [4.0]], [(0, 1)]))[0].ravel()
@@ -188,10 +165,7 @@ class Stack(nn.Sequential):
 class Skip(Stack):
     """Y = X + stack(graph): `nn.Residual` for a `Graph`, so that a deep stack still trains.
 
-    Parameters
-    ----------
-    **layers : layers, in the order in which they run
-        Together they must keep the number of features.
+    Together, the layers must keep the number of features.
     """
 
     def forward(self, graph: Graph) -> tuple[Array, dict[str, Any]]:
@@ -206,10 +180,7 @@ class Skip(Stack):
 class Pool(Printable):
     """From X (n, C) to Y (graphs, C): the sum of the nodes of each graph in a batch.
 
-    Parameters
-    ----------
-    mean : bool, default False
-        Whether to divide each sum by the graph's number of nodes.
+    With `mean=True`, each sum is divided by the graph's number of nodes.
     """
 
     reads_graph = True
@@ -233,9 +204,7 @@ class Pool(Printable):
 class AtRows(Printable):
     """Logits for a loss: from `(graph, rows)` to those rows of `body(graph)`, as (classes, rows).
 
-    Parameters
-    ----------
-    body : layer from a Graph to (n, classes), or to (graphs, classes)
+    `body` is a layer from a Graph to (n, classes), or to (graphs, classes).
     """
 
     def __init__(self, body: Layer) -> None:
@@ -255,9 +224,7 @@ class AtRows(Printable):
 class AtPairs(AtRows):
     """Logits of links: from `(graph, pairs)` to Zᵢ · Zⱼ for each pair (i, j), as (1, pairs).
 
-    Parameters
-    ----------
-    body : layer from a Graph to Z (n, C)
+    `body` is a layer from a Graph to Z (n, C).
     """
 
     def forward(self, x: tuple[Graph, Array]) -> tuple[Array, Any]:

@@ -1,11 +1,15 @@
 """Each layer on edges gives the output and the gradients of its namesake in PyTorch Geometric."""
 
+import re
+from pathlib import Path
+
+import networkx as nx
 import numpy as np
 import pytest
 from graphs.small_graphs import LAYERS, C, K, S, both_passes, make, random_edges
 from numpy.testing import assert_allclose
 
-from minigcn import Graph, graphs
+from minigcn import Graph, graphs, read_graphs
 
 torch = pytest.importorskip("torch")
 pyg = pytest.importorskip("torch_geometric.nn")
@@ -91,3 +95,45 @@ def test_learned_edges_agree_with_pygs_softmax_and_weighted_convolution(rng):
         theirs,
         names,
     )
+
+
+@pytest.fixture(scope="module")
+def page():
+    """What the code on the manual's page defines."""
+    text = (Path(__file__).parents[2] / "docs" / "pyg.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(.*?)```", text, re.S)[1], defined := {})
+    return defined
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_the_manuals_conversions_keep_the_graph(page, rng, directed, dtype):
+    edges = [(0, 1), (1, 2)] + [(1, 0), (2, 1)] * directed  # only the weights tell the direction
+    graph = Graph(rng.normal(size=(4, S)), edges, 1 + rng.random(len(edges)), directed=directed)
+    data, theirs = page["to_pyg"](graph, dtype), pyg.GCNConv(S, C).to(dtype)
+    back = page["from_pyg"](data)
+    assert back.directed == directed
+    assert_allclose(back.matrix().toarray(), graph.matrix().toarray(), rtol=1e-6)
+    ours = graphs.GCNConv(theirs.lin.weight.detach().numpy().T, np.zeros(C))
+    expected = theirs(data.x, data.edge_index, data.edge_weight).detach()
+    assert_allclose(ours.forward(back)[0], expected, atol=1e-5)
+
+
+def test_degrees_networkx_and_the_tu_format_differ_as_the_manual_says(tmp_path):
+    from torch_geometric.io import read_tu_data
+    from torch_geometric.utils import degree, from_networkx
+
+    G = nx.MultiGraph([(0, 1, {"weight": 2.0}), (0, 1, {"weight": 3.0})])
+    data = from_networkx(G)
+    assert data.edge_weight is None and sorted(data.weight.tolist()) == [2, 2, 3, 3]
+    assert degree(data.edge_index[1]).tolist() == [2, 2]
+    assert Graph.from_networkx(G).degrees.tolist() == [5, 5]
+
+    parts = {"A": "1, 1\n1, 2\n2, 1", "graph_indicator": "1\n1\n2", "graph_labels": "5\n7"}
+    parts |= {"node_labels": "3\n5\n5", "node_attributes": "0.5\n1\n2"}
+    for name, text in parts.items():
+        (tmp_path / f"TOY_{name}.txt").write_text(text + "\n")
+    data, ((first, _), y) = read_tu_data(str(tmp_path), "TOY")[0], read_graphs(tmp_path)
+    assert data.x[0].tolist() == [0.5, 1, 0, 0] and first.X[0].tolist() == [1, 0, 0.5]
+    assert data.y.tolist() == [0, 1] and y.tolist() == [5, 7]
+    assert data.num_edges == 2 and len(first.senders) == 3

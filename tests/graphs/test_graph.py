@@ -178,7 +178,7 @@ def test_a_few_large_numbers_are_names(rng):
 
 
 PEOPLE = pd.DataFrame(
-    {"age": [30, None, 50], "plan": ["free", "Paid", "paid "], "active": [True, False, None]},
+    {"age": [30, None, 50], "plan": ["free", "Paid.", "paid "], "active": [True, False, None]},
     index=[30, 10, 20],
 )
 

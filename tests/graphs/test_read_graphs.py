@@ -45,8 +45,10 @@ def tu(folder, **changes):
         "Ada,Ben,2.5\nBen,Cy,1\n",
         EDGES + "Cy,Ben,1\n",
         EDGES.replace("weight", "amount"),
+        EDGES + EDGES,
         EDGES.replace("weight", "Weight (kg)"),
         "edge,person_a,person_b,weight\n1,Ada,Ben,2.5\n2,Ben,Cy,1\n",
+        "id,follower,followee,weight\n1,Ada,Ben,2.5\n2,Ben,Cy,1\n",
         ",source,target,weight\n0,Ada,Ben,2.5\n1,Ben ,Cy,1\n",
         "Source,Target,Type,Id,Weight\nAda,Ben,Undirected,0,2.5\nBen,Cy,Undirected,1,1\n",
         "Ada Ben {'weight': 2.5, 'since': 1990}\nBen Cy {}\n",
@@ -80,7 +82,9 @@ def test_numbered_nodes_are_sorted_as_numbers(tmp_path):
     assert graph.names == ["1", "2", "10"] and graph.edges.tolist() == [[0, 1], [1, 2]]
 
 
-@pytest.mark.parametrize("texts", [(EDGES + "ADA,Cy,1", None), (EDGES, NODES + "Eve,9,RED")])
+@pytest.mark.parametrize(
+    "texts", [(EDGES + "ADA,Cy,1", None), (EDGES + "Ada.,Cy,1", None), (EDGES, NODES + "Eve,9,RED")]
+)
 def test_two_spellings_of_one_name_or_label_are_pointed_out(tmp_path, texts):
     with pytest.warns(DataWarning, match="differ only in letter case"):
         read_graphs(tables(tmp_path, *texts))
@@ -203,6 +207,18 @@ def test_the_user_names_the_label_the_weight_and_the_ends(tmp_path):
     assert graph.degrees.tolist() == [0, 4, 0, 0] and y.tolist() == ["red", None, "blue", "red"]
     with pytest.raises(InputError, match='weight="wieght" is none of the columns km'):
         read_graphs(folder, weight="wieght")
+
+
+@pytest.mark.parametrize("header", ["u,v,w", "id,friend_id,since", "node,neighbour,year"])
+def test_sources_that_count_up_are_no_row_numbers(tmp_path, header):
+    with pytest.warns(DataWarning, match="are ignored"):
+        (graph,), _ = read_graphs(tables(tmp_path, header + "\n1,2,7\n2,3,8\n"))
+    assert graph.names == ["1", "2", "3"] and graph.sides is None
+
+
+def test_no_row_is_lost_above_one_that_looks_like_a_header(tmp_path):
+    (graph,), _ = read_graphs(tables(tmp_path, "source,target\nup,to\nfrom,to\nto,be\n"))
+    assert len(graph.edges) == 3
 
 
 def test_users_and_items_are_numbered_apart(tmp_path):
