@@ -75,8 +75,8 @@ class Profile:
         numbers = np.hstack([x for x in saved.values() if x is not None]).astype(float)
         if not np.isfinite(numbers).all():
             raise ValueError("its profile should be finite")
-        lists = {name: np.reshape(saved[name], n) for name in ("heights", "origins")}
-        return Profile(**saved | lists)
+        saved |= {name: np.reshape(saved[name], n) for name in ("heights", "origins")}
+        return Profile(**saved)
 
 
 def measure(data: Dataset) -> Bodies:
