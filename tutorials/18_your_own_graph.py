@@ -11,7 +11,7 @@
 # - how to get a graph from a file or from NetworkX, and what to check when you have;
 # - the three operations that layers on edges are made of, and the backward pass of each;
 # - how to build two well-known layers from them, *GraphSAGE* and *GAT*;
-# - when a graph helps to label its nodes, and when it does harm.
+# - when a graph helps to label its nodes, when it does harm, and how to let the data decide.
 #
 # ## From a file to a graph
 #
@@ -20,6 +20,7 @@
 
 # %%
 import tempfile
+import warnings
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -391,17 +392,45 @@ print(f"{accuracy(body, old):.0%} on its own graph, and {accuracy(body, new):.0%
 assert accuracy(body, new) > accuracy(body, old) - 0.08
 
 # %% [markdown]
-# ## On a real graph
+# ## Let the data choose the graph
 #
-# `NodeClassifier` builds such a network and trains it in one call. It also scales the features,
-# which matters when one is an age and another a count.
+# On a graph of your own you do not know $h$, since most of the labels are missing. But you can
+# treat the graph as one more setting, and let the validation nodes choose it. `NodeClassifier`
+# builds and trains networks like ours, and unless you name a `conv`, it tries four graphs:
+#
+# - the *given* edges;
+# - the *neighbours* by features, which join each node to the ten that are most like it;
+# - *both* of those together;
+# - *neither*, which is our control.
+#
+# It also scales the features, which matters when one is an age and another a count. Here it is on
+# good edges and on useless ones, beside a GCN that trusts whatever it is given.
 
 # %%
-model = minigcn.NodeClassifier(conv="sage").fit(old, y, train=train, validation=validation)
-print(f"{model.score(old, y, test):.0%} of the test nodes are right")
-assert model.score(old, y, test) > 0.75
+for h in (0.95, 1 / 3):
+    graph = make_graph(h, seed=0)
+    trusting = minigcn.NodeClassifier("gcn").fit(graph, y, train, validation)
+    with warnings.catch_warnings(action="ignore"):  # it also gives `choice_` as a warning
+        model = minigcn.NodeClassifier().fit(graph, y, train, validation)
+    chosen, given = model.score(graph, y, test), trusting.score(graph, y, test)
+    print(f"h = {h:.2f}, validation:", *(f"{x} {score:.0%} " for x, score in model.scores_.items()))
+    print(f"  it chose {model.edges_!r}, with {chosen:.0%} on the test. The GCN has {given:.0%}")
+    assert (model.edges_ == "given") == (h > 0.9) and chosen >= given
 
 # %% [markdown]
+# It keeps the good edges, and throws the useless ones away. Two cautions go with any such choice.
+# First, 90 validation nodes measure an accuracy only to within about five points, and the more
+# graphs we try, the likelier one is to win by luck. So the two graphs that the library has made up
+# must lead by more than the *standard error* of their lead, which is how much that lead would vary
+# from one validation set to another. Second, the winner's validation score is flattered by having
+# won. Report the score of the test nodes, which had no say.
+#
+# Why should neighbours by features ever help, when the network has the features already? Because
+# they bring in the *unlabelled* nodes. With few labels and many features, most of a new node's
+# words were never seen in training, but it shares them with other nodes whose words were.
+#
+# ## On a real graph
+#
 # *Cora* is a real graph of 2,708 scientific papers, joined by their citations. A paper's features
 # say which words it uses, and its label is one of seven subjects. Only 140 labels are given for
 # training. Once you have [the file](../data/README.md), run these lines in a new cell.
@@ -417,7 +446,9 @@ assert model.score(old, y, test) > 0.75
 # ```
 #
 # Papers mostly cite their own subject, so Cora lies on the right of our figure. Expect all three
-# layers to be near 80%, and some twenty points ahead of the control.
+# layers to be near 80%, and some twenty points ahead of the control. If you then take its edges
+# away, with `Graph(cora.X, [])`, `NodeClassifier()` turns to the neighbours by features, and wins
+# back about half of those points.
 #
 # ## What to take away
 #
@@ -427,7 +458,7 @@ assert model.score(old, y, test) > 0.75
 #   make every layer in this tutorial.
 # - GraphSAGE keeps a node apart from its neighbours. GAT weighs the neighbours, but every node
 #   ranks them alike.
-# - A graph can do harm. Compare with a network that ignores it.
+# - A graph can do harm. Let the validation nodes choose between it, another graph and none.
 #
 # Try the [exercises](exercises/exercise_18_your_own_graph.py), then go on to [19.
 # Molecules](19_molecules.py).

@@ -285,10 +285,38 @@ assert 5 * chance < precision < 0.3 and ceiling < 0.2
 # In this town, even a model that knew the secret places would mostly be wrong. It could suggest
 # only close pairs, but most of those that have no edge were left unlinked by the toss of a coin.
 #
+# ## Links with a direction
+#
+# A dot product is the same both ways round, and it is largest for two nodes that are alike. That
+# does not suit every graph. Let four groups stand in a circle, and let each point only to the next.
+# No node links to its like, and an edge from $i$ to $j$ rules out the edge back.
+#
+# `LinkPredictor` trains as we did, on embeddings that it scales to length 1. On a directed graph it
+# gives each node two of them, $S_i$ as a sender and $T_i$ as a receiver, and scores a pair by
+# $z = S_i^\top R \, T_j$ with a learned matrix $R$. It uses such a matrix for users and items
+# too, and there it draws its negative samples only from pairs of a user and an item.
+
+# %%
+group = np.arange(200) % 4
+arrows = ((group[:, None] + 1) % 4 == group) & (rng.random((200, 200)) < 0.2)
+yes, rest = np.split(rng.permutation(np.argwhere(arrows)), [200])
+
+for directed in (False, True):
+    circle = Graph(None, rest, directed=directed, sides=group % 2 == 1)
+    model = minigcn.LinkPredictor().fit(circle)
+    result = auc(model.predict_proba(yes), model.predict_proba(yes[:, ::-1]))
+    print(f"directed={directed}: hidden edges against reversed ones, AUC {result:.2f}")
+    assert result > 0.95 if directed else result == 0.5
+
+# %% [markdown]
+# We told the graph its `sides`, because every edge here joins an even group to an odd one. The
+# model would have noticed that by itself, and said so. Its method `score` also guards against the
+# leak: it refuses edges that the model has seen.
+#
 # ## On a real graph
 #
-# `LinkPredictor` trains in the same way, on embeddings that it scales to length 1. Here it is on
-# the citations of [Cora](../data/README.md), from tutorial 18. Run these lines in a new cell.
+# Here is `LinkPredictor` on the citations of [Cora](../data/README.md), from tutorial 18. Run these
+# lines in a new cell.
 #
 # ```python
 # (cora,), _ = minigcn.read_graphs("cora.npz")
