@@ -1,5 +1,6 @@
-"""Tables for docs/tables.md and results.md: `GraphLearner` beside the plain statistical methods.
+"""`connect` and `GraphLearner` beside the plain statistical methods, for the docs' tables.
 
+    python benchmarks/connect.py speed los_speed.csv                  beside GraphicalLassoCV
     python benchmarks/connect.py bones DATA BONES [DATA BONES ...]    true bones among the links
     python benchmarks/connect.py few TRAIN TEST [TRAIN TEST ...]      the error from 20 samples
     python benchmarks/connect.py fill temperature.csv stations.csv    Molène, with cells hidden
@@ -9,12 +10,15 @@ BONES is a file or a layout's name, or - if DATA has bones of its own.
 """
 
 import argparse
+import time
 import warnings
 from functools import partial
-from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.sparse.csgraph import minimum_spanning_tree
+from sklearn.covariance import GraphicalLassoCV
+from threadpoolctl import threadpool_limits
 
 import minigcn
 from minigcn.actions.connections import movements
@@ -22,6 +26,27 @@ from minigcn.cli.output import markdown
 from minigcn.models.connect import matrices
 from minigcn.models.connect.study import RIDGES, beyond_chance
 from minigcn.tables.measurements import measurements
+
+
+def speed(args):
+    """Processor time on one core, from the file to the graph. `connect` also does its 20 refits."""
+
+    def peer(path):
+        table = pd.read_csv(path)
+        GraphicalLassoCV().fit((table - table.mean()) / table.std())
+
+    seconds = {}
+    for name, run in (("connect", minigcn.connect), ("GraphicalLassoCV", peer)):
+        with threadpool_limits(1):
+            start = time.process_time()
+            run(args.paths[0])
+        seconds[name] = time.process_time() - start
+        print(f"{name}: {seconds[name]:.1f} s")
+    print(f"connect is {seconds['GraphicalLassoCV'] / seconds['connect']:.1f} times as fast")
+
+
+def spread(errors):
+    return f"{np.mean(errors):.3f} ± {np.std(errors, ddof=1):.3f}"
 
 
 def as_columns(data):
@@ -59,54 +84,48 @@ def tuned(methods, Z):
     return methods[min(errors, key=errors.get)]
 
 
-def bones(paths):
-    table = {}
-    for path, true in zip(paths[::2], paths[1::2], strict=True):
-        data = minigcn.read_dataset(path, bones=None if true == "-" else true, row_labels=True)
-        B, count, Z = data.layout.adjacency(), len(data.layout.bones), as_columns(data)
-        S, r = np.cov(Z.T), np.corrcoef(Z.T)
+def bones_found(data):
+    """For each method, the true bones among its strongest links. It names as many as there are."""
+    B, count, Z = data.layout.adjacency(), len(data.layout.bones), as_columns(data)
+    S, r, at = np.cov(Z.T), np.abs(np.corrcoef(Z.T)), data.layout.joints.index
 
-        def found(strengths, B=B, count=count):
-            return int(B.flat[np.argsort(-np.triu(strengths, 1), axis=None)[:count]].sum())
+    def in_matrix(strengths):
+        return int(B.flat[np.argsort(-np.triu(strengths, 1), axis=None)[:count]].sum())
 
-        def partial_correlations(A):
-            return np.sqrt(np.abs(A * A.T))
+    def in_partial_correlations(A):
+        return in_matrix(np.abs(A * A.T))
 
-        def in_edges(edges, B=B, at=data.layout.joints.index):
-            return int(sum(B[at(edge["to"]), at(edge["from"])] for edge in edges))
+    def in_edges(edges):
+        return int(sum(B[at(edge["to"]), at(edge["from"])] for edge in edges[:count]))
 
-        links, free = (
-            minigcn.connect(data, refits=0, constraint=c).links for c in ("rows", "none")
-        )
-        row = {
-            "bones": count,
-            "`connect`": in_edges(links.edges[:count]),
-            "its spanning tree": in_edges(links.tree()),
-            "`--constraint none`": in_edges(free.edges[:count]),
-            "correlation": found(np.abs(r)),
-            "spanning tree of correlation": int(
-                B[minimum_spanning_tree(2 - np.abs(r)).nonzero()].sum()
-            ),
-            "partial correlation": found(partial_correlations(matrices.ridge(S, 0))),
-            "graphical lasso, at its best α": max(
-                found(partial_correlations(method(S))) for method in LASSOS.values()
-            ),
-        }
-        for name, value in row.items():
-            table.setdefault(name, []).append(value)
-    print(markdown([("", *paths[::2]), *((name, *row) for name, row in table.items())]))
+    links, free = (minigcn.connect(data, refits=0, constraint=c).links for c in ("rows", "none"))
+    return {
+        "bones": count,
+        "`connect`": in_edges(links.edges),
+        "its spanning tree": in_edges(links.tree()),
+        "`--constraint none`": in_edges(free.edges),
+        "correlation": in_matrix(r),
+        "spanning tree of correlation": int(B[minimum_spanning_tree(2 - r).nonzero()].sum()),
+        "partial correlation": in_partial_correlations(matrices.ridge(S, 0)),
+        "graphical lasso": max(in_partial_correlations(method(S)) for method in LASSOS.values()),
+    }
 
 
-def few(paths, seeds, samples):
+def bones(args):
+    found = [
+        bones_found(minigcn.read_dataset(path, bones=None if b == "-" else b, row_labels=True))
+        for path, b in zip(args.paths[::2], args.paths[1::2], strict=True)
+    ]
+    print(markdown([("", *args.paths[::2]), *((k, *(x[k] for x in found)) for k in found[0])]))
+
+
+def few(args):
     """Every method gets the same samples to train on, and as many more to choose its setting."""
+    paths, seeds, samples = args.paths, args.seeds or 10, args.samples
+    rows_at, free_at = (partial(matrices.learned, constraint=c) for c in ("rows", "none"))
     rivals = {
-        "rows": [
-            partial(matrices.learned, constraint="rows", sparsity=s) for s in (0, 0.001, 0.01)
-        ],
-        "free, with L1": [
-            partial(matrices.learned, constraint="none", sparsity=s)
-            for s in (0, 0.003, 0.03, 0.1, 0.3)
-        ],
+        "rows": [partial(rows_at, sparsity=s) for s in (0, 0.001, 0.01)],
+        "free, with L1": [partial(free_at, sparsity=s) for s in (0, 0.003, 0.03, 0.1, 0.3)],
         "ridge": list(RIDGES.values()),
     }
     rows = [("", *rivals, "seeds in which rows beats ridge")]
@@ -119,20 +138,17 @@ def few(paths, seeds, samples):
                 tried = (method(Z.T @ Z / samples) for method in methods)
                 A = min(tried, key=lambda A, V=validation: np.mean((V @ A.T - V) ** 2))
                 errors[name].append(np.sqrt(np.mean((test @ A.T - test) ** 2)) / test.std())
-        cells = (f"{np.mean(e):.3f} ± {np.std(e, ddof=1):.3f}" for e in errors.values())
-        rows.append(
-            (pair[0], *cells, f"{np.less(errors['rows'], errors['ridge']).sum()} of {seeds}")
-        )
+        wins = np.less(errors["rows"], errors["ridge"]).sum()
+        rows.append((pair[0], *map(spread, errors.values()), f"{wins} of {seeds}"))
     print(markdown(rows))
 
 
-def fill(paths, seeds):
+def fill(args):
     """Hide a tenth of the known cells. Each method sees only the rest, and is tuned on those."""
-    table, errors = measurements(Path(paths[0])), {}
-    stations = np.genfromtxt(paths[1], delimiter=",", names=True, dtype=None, encoding="utf-8")
-    places = np.array([(x, y) for name in table.names for n, x, y, _ in stations if n == name])
+    table, errors = measurements(args.paths[0]), {}
+    places = pd.read_csv(args.paths[1], index_col=0).loc[table.names, ["x", "y"]].to_numpy()
     nearest = np.linalg.norm(places[:, None] - places, axis=2).argsort(axis=1)[:, 1:]
-    for seed in range(seeds):
+    for seed in range(args.seeds or 10):
         hidden = np.random.default_rng(seed).random(table.values.shape) < 0.1
         X = np.where(hidden, np.nan, table.values)
         centre, scale = np.nanmean(X, axis=0), np.nanstd(X, axis=0)
@@ -150,11 +166,9 @@ def fill(paths, seeds):
         guesses["the three nearest stations that have a value"] = np.nanmean(three, axis=2)
         guesses["the station's mean"] = centre
         for name, guess in guesses.items():
-            errors.setdefault(name, []).append(
-                matrices.root_mean((guess - table.values)[hidden] ** 2)
-            )
-    cells = [(name, f"{np.mean(e):.3f} ± {np.std(e, ddof=1):.3f}") for name, e in errors.items()]
-    print(markdown([("", "error in °C"), *cells]))
+            misses = (guess - table.values)[hidden]
+            errors.setdefault(name, []).append(matrices.root_mean(misses**2))
+    print(markdown([("", "error in °C"), *((name, spread(e)) for name, e in errors.items())]))
 
 
 def on_a_tree(S):
@@ -166,8 +180,9 @@ def on_a_tree(S):
     return A
 
 
-def noise(seeds):
+def noise(args):
     """How often the test against chance lets any link through, among 20 independent columns."""
+    seeds = args.seeds or 200
     kinds = {
         "normal": lambda rng, shape: rng.normal(size=shape),
         "heavy tails": lambda rng, shape: rng.standard_cauchy(shape),
@@ -185,20 +200,14 @@ def noise(seeds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=("bones", "few", "fill", "noise"))
+    tables = {table.__name__: table for table in (speed, bones, few, fill, noise)}
+    parser.add_argument("table", choices=tables)
     parser.add_argument("paths", nargs="*")
     parser.add_argument("--seeds", type=int, help="default: 200 for noise, and otherwise 10")
     parser.add_argument("--samples", type=int, default=20, help="for few (default 20)")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    if args.table == "bones":
-        bones(args.paths)
-    elif args.table == "noise":
-        noise(args.seeds or 200)
-    elif args.table == "few":
-        few(args.paths, args.seeds or 10, args.samples)
-    else:
-        fill(args.paths, args.seeds or 10)
+    tables[args.table](args)
 
 
 if __name__ == "__main__":

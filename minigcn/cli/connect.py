@@ -73,7 +73,7 @@ def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
         learn = partial(
             connect, refits=args.refits, constraint=args.constraint, seed=args.seed, progress=True
         )
-        is_table = args.table or not is_recording(args.data)
+        is_table = args.table or not (options.is_model(args.data) or is_recording(args.data))
         found = (_of_table if is_table else _of_recordings)(args, learn, out)
     report = {"edges": found.links.edges, "errors": found.errors, "nodes": found.links.names}
     report |= {"constraint": found.learner.constraint_, "validation": found.validation}

@@ -23,11 +23,7 @@ def link_table(links: Links, shown: int = SHOWN) -> str:
     return columns(rows) + f"\n… and {rest:,} weaker links, which --out writes too" * (rest > 0)
 
 
-def in_the_way(out: Path) -> str:
-    return ""
-
-
-def write_links(links: Links, out: Path, data: Dataset | None, _: object = ()) -> None:
+def write_links(links: Links, out: Path, data: Dataset | None) -> None:
     """Write `FILES`. The last is for recordings only."""
     from minigcn.plots import link_graph, save
     from minigcn.plots.poses import mean_pose

@@ -157,7 +157,9 @@ def links_of(
     A, note = _one_matrix(model)
     if A is None:
         return Links([], [], note)
-    names = _known_names(model, len(A)) if names is None else np.asarray(names, object).tolist()
+    if names is None:
+        names = model.names_ or range(len(A))
+    names = np.asarray(names, object).tolist()
     if len(names) != len(A) or len(set(names)) != len(A):
         raise InputError(f"expected {len(A)} different names, one for each node")
     core = _core(model)
@@ -235,10 +237,3 @@ def _matrices_like(A: np.ndarray, refits: Sequence[Any]) -> list[Any]:
     if any(B is None or B.shape != A.shape for B in found):
         raise InputError(f"every refit must have a graph on the model's {len(A)} nodes")
     return found
-
-
-def _known_names(model: Any, n: int) -> list[Any]:
-    if hasattr(model, "layout"):
-        return list(model.layout.joints)
-    known = getattr(model, "names_", None) or getattr(getattr(model, "graph_", None), "names", None)
-    return list(range(n) if known is None else known)

@@ -189,10 +189,7 @@ def _as_table(data: Any, header: bool | None, decimal: str | None) -> tuple[Tabl
         if not len(table.cells):
             raise InputError(f"{data}: there is only one row. Expected a header, and numbers")
         first = [str(cell) for cell in table.cells.iloc[0]]
-        words = [
-            cell for cell in first if to_number(cell) is None and not re.search(r"^\W?\d", cell)
-        ]
-        if table.header and len(words) > len(first) / 2 and not any(map(is_quantity, first)):
+        if table.header and _is_units(first, table.cells.iloc[1:20]):
             table = table.rows(slice(1, None), f"Line {table.lines[0]} is left out, as units.")
         if not table.header:
             table = table.rows(
@@ -213,6 +210,14 @@ def _as_table(data: Any, header: bool | None, decimal: str | None) -> tuple[Tabl
         f"column {i}" if name == "" else name if uses[name] == 1 else f"{name} (column {i})"
         for i, name in enumerate(given, 1)
     ]
+
+
+def _is_units(row: list[str], below: pd.DataFrame) -> bool:
+    """Whether a row has no number or date, and a unit or a dash above some column of numbers."""
+    if any(re.match(r"\W?\d", cell) for cell in row):
+        return False
+    units = np.compress(below.map(lambda cell: is_quantity(str(cell))).any(), row)
+    return any(cell == "-" or cell.strip().lower() not in GAPS for cell in units)
 
 
 def _as_cells(column: pd.Series) -> pd.Series:

@@ -163,6 +163,11 @@ def test_a_table_as_a_spreadsheet_saves_it_is_read_and_written_back(tmp_path):
     assert (tmp_path / "f.csv").read_text(encoding="utf-8").splitlines()[1:] == rows
 
 
+def test_a_row_of_dashes_for_units_is_no_row_of_gaps(tmp_path):
+    (tmp_path / "t.csv").write_text(CLEAN.to_csv(index=False).replace("\n", "\n-,-,-,-\n", 1))
+    assert np.array_equal(measurements(tmp_path / "t.csv").values, CLEAN)
+
+
 def test_a_header_may_be_absent(tmp_path):
     CLEAN.set_index(DAYS).to_csv(tmp_path / "t.csv", header=False)
     found = measurements(tmp_path / "t.csv")

@@ -99,7 +99,8 @@ def study(
     tried = validate(methods, train, learner.progress) if len(methods) > 1 else {}
     constraint, sparsity = min(methods, key=lambda setting: tried.get(setting, 0))
     method = methods[constraint, sparsity]
-    errors = _errors(method, train, Z[held_out])
+    trained = partial(matrices.learned, constraint=constraint, sparsity=sparsity, seed=learner.seed)
+    errors = _errors(trained, train, Z[held_out])
     validation = {name: min(e for (c, _), e in tried.items() if c == name) for name, _ in tried}
 
     chosen = {"constraint": constraint, "sparsity": sparsity, "as_is": True}
@@ -170,21 +171,24 @@ def beyond_chance(Z: np.ndarray) -> np.ndarray:
 
 def followers(Z: np.ndarray, alone: np.ndarray) -> list[tuple[int, int, int]]:
     """Each (i, j, d) where column i follows j after d rows, and one of the two is `alone`."""
-    (rows, n), found = Z.shape, set()
+    (rows, n), found = Z.shape, dict[tuple[int, int], int]()
     delays = range(1, min(LONGEST_DELAY, rows // 4) + 1)
     for X in (Z, np.diff(Z, axis=0)) if alone.size else ():
         R = np.nan_to_num(np.column_stack([_centred_ranks(x) for x in X.T]))
-        # (delays, alone, 2, n): each lone column's product with every other, earlier and later
-        own = R[:, alone]
-        sums = np.abs([np.stack([own[d:].T @ R[:-d], own[:-d].T @ R[d:]], 1) for d in delays])
-        sums[:, np.arange(len(alone)), :, alone] = 0
-        for one, its in zip(alone.tolist(), sums.swapaxes(0, 1), strict=True):
-            delay, leads, other = map(int, np.unravel_index(its.argmax(), its.shape))
-            (i, j), d = (other, one) if leads else (one, other), delays[delay]
-            p = p_values(np.column_stack([X[d:, i], X[:-d, j]]))[0, 1]
-            if i != j and p < FALSE_ALARMS / (2 * n * n * len(delays)):
-                found.add((i, j, d))
-    return sorted(found)
+        sizes, best = np.zeros((n, n)), np.ones((n, n), int)  # [i, j]: how i best follows j
+        for d in delays:
+            products = np.zeros((n, n))
+            products[alone], products[:, alone] = R[d:, alone].T @ R[:-d], R[d:].T @ R[:-d, alone]
+            best[np.abs(products) > sizes] = d
+            sizes = np.maximum(sizes, np.abs(products))
+        np.fill_diagonal(sizes, 0)
+        for one in alone.tolist():
+            for i, j in ((one, int(sizes[one].argmax())), (int(sizes[:, one].argmax()), one)):
+                d = int(best[i, j])
+                p = p_values(np.column_stack([X[d:, i], X[:-d, j]]))[0, 1]
+                if i != j and p < FALSE_ALARMS / (2 * n * n * len(delays)):
+                    found.setdefault((i, j), d)
+    return [(i, j, d) for (i, j), d in found.items()]
 
 
 def p_values(Z: np.ndarray) -> np.ndarray:
