@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from minigcn import plots
+from minigcn import plots, training
 from minigcn.skeletons.layouts import SBU
 
 pytestmark = pytest.mark.tutorials
@@ -134,7 +134,7 @@ def test_the_index_lists_every_tutorial_and_each_leads_to_the_next(build):
 
 
 @pytest.mark.real_data
-@pytest.mark.parametrize("name", [name for name in NAMES if int(name[:2]) in (8, 18, 19, 20)])
+@pytest.mark.parametrize("name", [name for name in NAMES if "../data/README.md" in read(COURSE / name)])
 def test_the_closing_lines_run_on_the_real_set(name, build, recordings, tmp_path):
     prose = "\n".join(c.source for c in build.cells(COURSE / name) if c.cell_type == "markdown")
     (lines,) = re.findall(r"^```python\n(.*?)^```", prose, re.DOTALL | re.M)
@@ -206,6 +206,13 @@ def test_a_gradient_with_the_wrong_sign_is_told_so(name, checks):
             flipped = functools.wraps(f)(lambda *given, f=f: -f(*given))
             status, message = checks.verdict(name[:2], flipped)
             assert status == "wrong" and "sign" in message, f"{key}: {message}"
+
+
+def test_the_loop_that_the_course_quotes_is_the_library_s():
+    ours = read(COURSE / "08_when_a_constraint_pays.py").partition("def our_fit")[2]
+    quoted = re.findall(r"(?m)^ +(.*  # .*)", ours.partition("\n\n\n")[0])
+    real = [line.strip() for line in inspect.getsource(training.fit).splitlines()]
+    assert len(quoted) == 5 and [line for line in real if line in quoted] == quoted
 
 
 def test_an_exercise_finds_its_own_check_under_any_number(checks):

@@ -164,7 +164,8 @@ def initial(n, s, filters, classes, rng):
 
 
 # %% [markdown]
-# We stop at $dW$: $X$ is data, and $A$ stays fixed until the next tutorial.
+# We stop at $dW$, because here $X$ is data and $A$ is fixed. The next tutorial derives the
+# convolution's other two gradients, $dA$ and $dX$.
 #
 # ## Check it
 #
@@ -224,10 +225,8 @@ for name in params:
 #
 # `check_gradients` is a more careful version of our check, for any such layer. Its report has a row
 # for the input and for each parameter. The row says how many entries were compared, gives the
-# largest errors, and shows the worst entry. The last two columns are second opinions, which you can
-# pass over for now. "Taylor" should be near 2, which means that the part of a nudge's effect that
-# the gradient fails to predict shrinks like $h^2$. "complex" is the error against a nudge by an
-# imaginary number, and should be near 0.
+# largest errors, and shows the worst entry. If a gradient is wrong, the report also names the
+# guilty layer, and says what the error looks like.
 
 # %%
 network = nn.Sequential(

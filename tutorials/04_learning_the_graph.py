@@ -151,6 +151,45 @@ assert np.isclose(E, E_library)
 assert np.allclose(dA, grads["conv.A_hat"][0]) and np.allclose(dW, grads["conv.W"][0])
 
 # %% [markdown]
+# ## The third gradient
+#
+# A convolution has three factors, and we now have the gradients of two. Our $X$ is data, so it
+# needs none. But in a deeper network $X$ is the output of the layer below, whose backward pass
+# starts from $dX$. The entry $X_{jf}$ reaches every node $i$ that listens to $j$, and moves
+# $Z_{if}$ at the rate $A_{ij}$. Add up the ways once more:
+#
+# $$
+# dX_{jf} = \sum_i dZ_{if} \, A_{ij} ,
+# \qquad \text{that is,} \qquad dX = A^\top dZ = A^\top dY \, W^\top .
+# $$
+#
+# Transposing $A$ turns every edge around. So the gradient travels along the same edges as the
+# signal did, but backwards: each node hears what all of its listeners want. Every sample has an $X$
+# of its own, so this time nothing is summed over the batch.
+#
+# With $K$ matrices, $Y = \sum_k A_k X W_k$. Each $A_k$ and each $W_k$ is in one term, but $X$ is in
+# all of them, and whatever is reused, sums. This is the convolution's whole backward pass:
+#
+# $$
+# dA_k = dY \, (X W_k)^\top , \qquad dW_k = (A_k X)^\top dY , \qquad
+# dX = \sum_k A_k^\top dY \, W_k^\top .
+# $$
+#
+# We check $dX$ along a random direction, and against the library. The loss $E = \sum dY \odot Y$
+# serves for that, since its gradient is whichever $dY$ we like.
+
+# %%
+draw = np.random.default_rng(1).normal
+A_k, W_k = draw(size=(2, n, n)), draw(size=(2, s, classes))  # K = 2
+dY, D = draw(size=T.shape), draw(size=X.shape)
+dX = sum((A_k[k].T @ (W_k[k] @ dY).reshape(n, -1)).reshape(X.shape) for k in range(2))
+
+conv = nn.GraphConv(nn.Fixed(A_k), W_k, None)
+up, down = ((dY * conv.forward(X + step * D)[0]).sum() for step in (h, -h))
+assert np.isclose((dX * D).sum(), (up - down) / (2 * h), rtol=1e-6)
+assert np.allclose(dX, conv.backward(dY, conv.forward(X)[1])[0])
+
+# %% [markdown]
 # ## Watch it find the graph
 #
 # Both matrices start as small random numbers. They cannot both start at zero, because $dA$ has a
@@ -258,6 +297,7 @@ show(figure, "From 500 samples the graph is clean. From 20 it is buried in noise
 # ## What to take away
 #
 # - $dA = dZ \, X^\top$, summed over the batch. An edge grows when one node has what another wants.
+# - $dX = A^\top dZ$. The gradient goes back along the edges, to the layer below.
 # - With enough data, descent finds every planted edge, but not their size or sign.
 # - With little data, a free $A$ overfits. It needs constraints.
 #

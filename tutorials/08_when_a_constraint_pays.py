@@ -41,7 +41,7 @@ from course import show
 import minigcn
 from minigcn import nn, plots
 from minigcn.experiments.teacher import Teacher
-from minigcn.training import fit
+from minigcn.training import Descent, fit
 
 rng = np.random.default_rng(0)
 teacher = Teacher("symmetric", seed=0)
@@ -88,20 +88,21 @@ assert minigcn.check_gradients(new_student("sym+orth"), X, loss=loss).ok
 #
 # `fit` takes a network, a list of *batches*, and a loss. A batch is a pair of an input and its
 # targets, and each batch gives one step. One pass through the list is called an *epoch*. Here is
-# the core of `fit`, and a check that it ends at the same weights as the real one.
+# the core of `fit`, whose five commented lines are the library's own, and a check that it ends at
+# the same weights. A `Descent` holds the optimiser, which is Adam unless you choose another.
 
 
 # %%
-def our_fit(network, batches, make_loss, epochs, rate):
-    adam = nn.Adam(network.params)
+def our_fit(network, batches, loss, epochs, rate):
+    descent = Descent(network, epochs, rate=rate)
     for _ in range(epochs):
         for x, targets in batches:
-            loss = make_loss(targets)
-            y, cache = network.forward(x)
-            _, loss_cache = loss.forward(y)
-            dy, _ = loss.backward(1.0, loss_cache)
-            _, grads = network.backward(dy, cache)
-            adam.step(grads, dict.fromkeys(network.params, rate))
+            last = loss(targets)
+            y, cache = network.forward(x)  # forward
+            E, last_cache = last.forward(y)  # loss
+            dy, _ = last.backward(1.0, last_cache)  # backward, through the loss
+            _, grads = network.backward(dy, cache)  # and then through the network
+            descent.step(grads)  # step
 
 
 ours, theirs = new_student("sym"), new_student("sym")

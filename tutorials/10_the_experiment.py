@@ -304,8 +304,30 @@ assert np.isclose((grads["conv1.A_hat"] * D).sum(), (up - down) / (2 * h), rtol=
 # minigcn compare YOUR_DATA --recipe pooled
 # ```
 #
-# The manual has [its answers on real data sets](../docs/results.md), and [the paper's own
-# ablation](../docs/results.md), which also varies the constraint and $K$.
+# The manual has [its answers on real data sets](../docs/results.md).
+#
+# ## The paper's recipe on SBU
+#
+# The paper's own experiment is on SBU: 282 real clips of two people, in five folds. The recipe
+# `paper` is as near to its set-up as we could get. It has `orth+stc` with $K = 4$, a flattening
+# readout, and 2,700 epochs of descent with momentum. Once you have
+# [the recordings](../data/README.md) in a folder `sbu`, run these lines in a new cell. They train
+# the paper's model and its three controls on four folds, and test them on the fifth.
+#
+# ```python
+# known, unseen = minigcn.split(minigcn.read_dataset("sbu"), fold=5)
+# controls = {
+#     "learned": {},
+#     "frozen": {"operator_rate": 0},
+#     "skeleton": {"operator": "hpm", "constraint": "none"},
+#     "no graph": {"operator": "identity"},
+# }
+# for name, change in controls.items():
+#     model = minigcn.ActionModel(make_recipe("paper", **change), seed=0).fit(known)
+#     print(f"{name:9} {model.score(unseen):.1%} of {len(unseen.clips)} clips")
+# ```
+#
+# RESULT
 #
 # ## What to take away
 #
