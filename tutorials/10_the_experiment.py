@@ -323,11 +323,15 @@ assert np.isclose((grads["conv1.A_hat"] * D).sum(), (up - down) / (2 * h), rtol=
 #     "no graph": {"operator": "identity"},
 # }
 # for name, change in controls.items():
-#     model = minigcn.ActionModel(make_recipe("paper", **change), seed=0).fit(known)
+#     model = minigcn.ActionModel(recipe="paper", seed=0, **change).fit(known)
 #     print(f"{name:9} {model.score(unseen):.1%} of {len(unseen.clips)} clips")
 # ```
 #
-# RESULT
+# We got 96.9% for the learned graph, 92.3% frozen, 95.4% for the skeleton and 98.5% with no graph.
+# The paper reports 98.5% for its model. Before you rank them, notice that one of the 65 clips is
+# worth 1.5 points, and that this is a single seed. So the run shows that the recipe comes near the
+# paper's accuracy, but not that the graph is the reason: with a flattening readout, we should not
+# expect it to. The manual repeats [the paper's whole table](../docs/results.md) with error bars.
 #
 # ## What to take away
 #
