@@ -15,14 +15,8 @@ from minigcn.graphs.networks import row_dots
 from minigcn.graphs.segments import is_sparse, library, values_of
 from minigcn.layer import Arrays, Layer, Printable
 from minigcn.models.builder import Builder
-from minigcn.models.edges.base import (
-    EdgeEstimator,
-    convolution,
-    digest,
-    names_of,
-    released_graph,
-    zeros,
-)
+from minigcn.models.edges import base
+from minigcn.models.edges.base import EdgeEstimator, digest, zeros
 from minigcn.models.edges.inputs import Features, as_graph, moved, plain, read_labels
 from minigcn.models.estimator import About, Stored, checked, warn_if_at_chance, whole_or_nothing
 from minigcn.settings import choice, number, usual
@@ -108,9 +102,8 @@ class Nodes:
         while len(found) < count:
             i, j = rng.integers([len(first), len(second)], size=(count + count // 8 + 8, 2)).T
             pairs = np.stack([first[i], second[j]], axis=1)
-            found = np.concatenate(
-                [found, free(rng.permuted(pairs, axis=1) if both_ways else pairs)]
-            )
+            pairs = rng.permuted(pairs, axis=1) if both_ways else pairs
+            found = np.concatenate([found, free(pairs)])
         return found[:count]
 
 
@@ -166,16 +159,15 @@ class LinkPredictor(EdgeEstimator):
     @whole_or_nothing
     def fit(self, graph: Graph) -> LinkPredictor:
         """Train from scratch on the edges of `graph`. Take any test edges out of it first."""
-        graph, settings, rng = as_graph(graph), self.settings_, np.random.default_rng(0)
+        graph, settings = as_graph(graph), self.settings_
+        rng = np.random.default_rng(settings.seed)
         self.features_, self.classes_ = Features.of(graph, "identity"), np.array([False, True])
         self.nodes_ = nodes = Nodes(_named(graph), sides_of(graph), graph.directed)
         links = nodes.links(graph)
         if not len(links) or not len(nodes.unlinked(1, links, rng)):
             raise InputError("to learn about links, some pairs of nodes need an edge and some none")
         if nodes.sides is not None and graph.sides is None:
-            note(
-                "every edge joins two sides, like users and items, so no link is sought within one"
-            )
+            note("the graph has two sides, like users and items, and links are sought between them")
 
         make, host = self._builder(graph), self._wired(self.features_(graph))
         self.network_, x, messages = self._build(make), moved(host, make.like), host.keys()
@@ -185,13 +177,13 @@ class LinkPredictor(EdgeEstimator):
             hidden = nodes.pairs(rng.choice(links, count, replace=False))
             ends = nodes.ends(np.concatenate([hidden, nodes.unlinked(count, links, rng)]))
             keep = np.ones(len(messages), bool)  # a hidden edge carries no message either way
-            keep[np.searchsorted(messages, ends[:count] @ [[x.n, 1], [1, x.n]])] = False
+            i, j = ends[:count].T
+            keep[np.searchsorted(messages, [i * x.n + j, j * x.n + i])] = False
             return [((x.keeping(keep), ends), make.array(np.arange(2 * count)[None] < count))]
 
         more = descent_settings(settings) | {"seed": settings.seed, "progress": settings.progress}
-        self.history_ = fit(
-            self.network_, batches, nn.BinaryCrossEntropy, schedule="cosine", **more
-        )
+        loss = nn.BinaryCrossEntropy
+        self.history_ = fit(self.network_, batches, loss, schedule="cosine", **more)
         ((sample, y),) = batches(0, rng)
         logits = self.network_.forward(sample)[0]
         warn_if_at_chance(auc(to_numpy(logits)[0], to_numpy(y)[0]), 0.5, "AUC")
@@ -200,7 +192,7 @@ class LinkPredictor(EdgeEstimator):
 
     def _remember(self, graph: Graph, host: Graph, x: Graph) -> None:
         """Keep what scoring needs of the training graph. x is how the network reads it."""
-        self.nodes_.Z, self.names_, self._released = self._embedded(x), names_of(graph), None
+        self.nodes_.Z, self.names_, self._released = self._embedded(x), base.names_of(graph), None
         self.digest_ = digest(host.keys()) if self.features_.kind == "identity" else None
         self._links, self._features_digest = self.nodes_.links(graph), digest(values_of(host.X))
         self._sketch = np.zeros(2 * len(self._links), bool)
@@ -220,7 +212,7 @@ class LinkPredictor(EdgeEstimator):
         if features.kind == "sparse":
             layers["dropout0"] = graphs.SparseDropout(settings.dropout)
         for i, s in enumerate([len(features.scale), *[C] * (settings.layers - 1)], 1):
-            layers[f"conv{i}"] = convolution(make, settings.conv, s, C, C)
+            layers[f"conv{i}"] = base.convolution(make, settings.conv, s, C, C)
             if i < settings.layers:
                 layers |= {f"relu{i}": nn.ReLU(), f"dropout{i}": nn.Dropout(settings.dropout)}
         if settings.conv != "none":
@@ -229,9 +221,8 @@ class LinkPredictor(EdgeEstimator):
         # A cosine lies between −1 and 1. At first, 0 stands for a chance of 12%, and 1 for 98%.
         logit = nn.Dense(6 + zeros(make, 1)[None], zeros(make, 1) - 2)
         if self.nodes_.directed or self.nodes_.sides is not None:
-            return nn.Sequential(
-                cosine=Bilinear(embed, make.uniform((C, C), 0, np.eye(C))), logit=logit
-            )
+            R = make.uniform((C, C), 0, centre=np.eye(C))
+            return nn.Sequential(cosine=Bilinear(embed, R), logit=logit)
         return nn.Sequential(cosine=graphs.AtPairs(embed), logit=logit)
 
     def _embedded(self, x: Graph) -> np.ndarray:
@@ -247,13 +238,17 @@ class LinkPredictor(EdgeEstimator):
         return Nodes(graph, None if own.sides is None else sides_of(graph), own.directed, Z)
 
     def _logits(self, nodes: Nodes, pairs: np.ndarray) -> np.ndarray:
-        params, logits = self.network_.params, []
-        a, b, R = (to_numpy(params.get(name)) for name in ("logit.W", "logit.b", "cosine.R"))
-        for some in np.array_split(nodes.ends(pairs), 1 + len(pairs) // 10**5):
+        """What the network's last two layers give, from the embeddings that are kept."""
+        p = {name: self.network_.params.get(name) for name in ("logit.W", "logit.b", "cosine.R")}
+        ends, dots = nodes.ends(pairs), []
+        for some in np.array_split(ends, 1 + len(ends) // 10**5):
             senders, receivers = nodes.Z[some.T]
-            logits.append(np.vecdot(senders @ R if R.ndim else senders, receivers))
-        z = a.item() * np.concatenate(logits).astype(float) + b.item()
-        return z if nodes.sides is None else np.where(np.equal(*nodes.sides[pairs.T]), -np.inf, z)
+            sent = senders if p["cosine.R"] is None else senders @ to_numpy(p["cosine.R"])
+            dots.append(np.vecdot(sent, receivers).astype(float))
+        z = p["logit.W"].item() * np.concatenate(dots) + p["logit.b"].item()
+        if nodes.sides is not None:
+            z[nodes.sides[pairs[:, 0]] == nodes.sides[pairs[:, 1]]] = -np.inf
+        return z
 
     def predict_proba(self, pairs: Any, graph: Graph | None = None) -> np.ndarray:
         """(p,): the chance of a link for each pair, if links and other pairs were equally common.
@@ -283,21 +278,22 @@ class LinkPredictor(EdgeEstimator):
 
         Edges that the model was trained on, or that `graph` holds, are refused.
         """
-        p, nodes = self.predict_proba(pairs, graph), self.nodes_
+        p = self.predict_proba(pairs, graph)
         y = plain(read_labels(y, len(p), "pair")[0])
-        result, trained = auc(p, y), np.arange(nodes.named.n)
-        if graph is not None:
-            x, trained = self._prepared(graph := as_graph(graph))
+        if graph is None:
+            seen = self._trained_on(np.asarray(self.nodes_.named.pairs(pairs))[y == 1])
+        else:
+            graph, (x, rows) = as_graph(graph), self._prepared(graph)
+            nodes, links = Nodes(graph, None, self.nodes_.directed), graph.pairs(pairs)[y == 1]
             same_nodes = digest(to_numpy(values_of(x.X))) == self._features_digest
-            nodes = Nodes(graph, None, nodes.directed)
-        links = np.asarray(nodes.named.pairs(pairs))[y == 1]
-        seen = graph is not None and _among(nodes.keys(links), nodes.links(graph)).any()
-        if seen or ((graph is None or same_nodes) and self._trained_on(trained[links])):
+            seen = bool(_among(nodes.keys(links), nodes.links(graph)).any())
+            seen = seen or (same_nodes and self._trained_on(rows[links]))
+        if seen:
             raise InputError(
                 "some of these links are edges that the model has seen, so their score would "
                 "flatter it. Take the test edges out first, as in fit(graph.without(pairs))"
             )
-        return result
+        return auc(p, y)
 
     def _trained_on(self, pairs: np.ndarray) -> bool:
         """Whether some of these pairs were edges in training.
@@ -309,7 +305,7 @@ class LinkPredictor(EdgeEstimator):
         if self._links is not None:
             return bool(_among(keys, self._links).any())
         excess = np.sum(self._sketch[_hashed(keys, len(self._sketch))] - self._sketch.mean())
-        return excess**2 > 7 * len(keys) and excess > 0  # chance does so at most once in a million
+        return excess > (7 * len(keys)) ** 0.5  # chance does so at most once in a million
 
     def transform(self, graph: Graph | None = None) -> np.ndarray:
         """(n, hidden): each node's embedding. If directed, (n, 2 hidden): sender, then receiver."""
@@ -332,16 +328,14 @@ class LinkPredictor(EdgeEstimator):
         sides = checked(arrays, "sides", (n,)).astype(int) if "sides" in arrays else None
         second = sides % 2 if sides is not None and about["ends"] else None
         named = Graph(None, [], nodes=n, names=self.names_, sides=second, ends=about["ends"])
-        self.nodes_, self._features_digest = (
-            Nodes(named, sides, directed, Z),
-            about["features_digest"],
-        )
+        self.nodes_ = Nodes(named, sides, directed, Z)
+        self._features_digest = about["features_digest"]
         self._sketch = checked(arrays, "sketch", (max(1, len(sketch)),)).astype(bool)
         super()._unpack(about, arrays)
 
     def _upgrade(self, about: About, arrays: Stored) -> None:
         """Format 3 held the graph, and scored each edge with a tenth of the edges hidden."""
-        graph = released_graph(about, arrays)
+        graph = base.released_graph(about, arrays)
         self.nodes_ = nodes = Nodes(_named(graph), None, False)
         super()._unpack(about, arrays)
         for name, p in self.network_.params.items():

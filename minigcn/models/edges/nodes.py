@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,38 +16,10 @@ from minigcn.graphs import Graph
 from minigcn.graphs.segments import Sparse
 from minigcn.layer import Layer, annealed, set_gamma
 from minigcn.models.builder import Builder
-from minigcn.models.edges.base import (
-    EdgeEstimator,
-    convolution,
-    digest,
-    names_of,
-    released_graph,
-    targets,
-    warn_if_unlearned,
-)
-from minigcn.models.edges.inputs import (
-    Features,
-    as_graph,
-    dense,
-    labelled,
-    moved,
-    node_labels,
-    nodes_in,
-    plain,
-    split_nodes,
-)
-from minigcn.models.edges.wiring import (
-    BY_FEATURES,
-    EDGES,
-    FEWEST,
-    best_graph,
-    errors,
-    judges,
-    learned,
-    neighbours,
-    rewired,
-    verdict,
-)
+from minigcn.models.edges import base, inputs, wiring
+from minigcn.models.edges.base import EdgeEstimator, digest
+from minigcn.models.edges.inputs import as_graph, moved, plain
+from minigcn.models.edges.wiring import BY_FEATURES, EDGES, FEWEST, errors, judges
 from minigcn.models.estimator import About, Stored, whole_or_nothing
 from minigcn.settings import choice, number, part, usual
 from minigcn.softmax import softmax
@@ -100,9 +73,7 @@ class NodeClassifier(EdgeEstimator):
     epochs: int = usual("epochs", 200, "An epoch is one step on the whole graph.")
     rate: float = usual("rate", 0.01, "Adam's learning rate for the weights.")
     operator_rate: float = usual("operator_rate", 0.01, "That of the numbers on the edges.")
-    weight_decay: float = usual(
-        "weight_decay", 5e-4, "It is up to 40 times this if a class is rare."
-    )
+    weight_decay: float = usual("weight_decay", 5e-4, "With a rare class, up to 40 times this.")
     operator_decay: float = usual("operator_decay", 0.0)
     balanced: bool | str = usual("balanced", "auto")
 
@@ -127,10 +98,10 @@ class NodeClassifier(EdgeEstimator):
             These choose the graph and the epoch.
         """
         graph, settings = as_graph(graph), self.settings_
-        labels, known = node_labels(y, graph)
-        train, held = split_nodes(graph, known, train, validation)
-        self.classes_, index, weights = targets(plain(labels[train]), settings.balanced)
-        self.features_ = Features.of(graph, "identity")
+        labels, known = inputs.node_labels(y, graph)
+        train, held = inputs.split_nodes(graph, known, train, validation)
+        self.classes_, index, weights = base.targets(plain(labels[train]), settings.balanced)
+        self.features_ = inputs.Features.of(graph, "identity")
         T = np.zeros((len(self.classes_), graph.n), bool)  # one-hot, where a label may be used
         T[index, train], T[:, held] = True, self.classes_[:, None] == plain(labels[held])
         if len(held) and not judges(T[:, held], weights).any():
@@ -142,9 +113,11 @@ class NodeClassifier(EdgeEstimator):
 
         x = self._choose(graph, T, weights, train, held)
         tied = settings.conv == "learned" or self.features_.kind == "identity"
-        self.digest_, self.names_ = (digest(x.keys()), names_of(graph)) if tied else (None, None)
+        self.digest_, self.names_ = (
+            (digest(x.keys()), base.names_of(graph)) if tied else (None, None)
+        )
         self._learned_on = _bare(x) if settings.conv == "learned" else None
-        warn_if_unlearned(to_numpy(self._chances(x, train)).argmax(axis=0), index, weights)
+        base.warn_if_unlearned(to_numpy(self._chances(x, train)).argmax(axis=0), index, weights)
         return self
 
     def _choose(self, graph: Graph, T: np.ndarray, weights: Any, train: Any, held: Any) -> Graph:
@@ -154,11 +127,11 @@ class NodeClassifier(EdgeEstimator):
         w = judges(T[:, judged], weights)
         enough = len(held) > 0 or (len(train) >= FOLDS * FEWEST and bool(w.any()))
         tried = self._worth_trying(x, enough)
-        near = neighbours(x.X) if set(tried) & set(BY_FEATURES) else None
+        near = wiring.neighbours(x.X) if set(tried) & set(BY_FEATURES) else None
 
         models, P = {}, {}  # P[edges] (classes, judged) comes from networks that never saw those
         for edges in tried:
-            ways = self._ways(edges, validated=len(held) > 0)
+            ways = list(self._variants(edges, validated=len(held) > 0))
             wired, models[edges] = moved(ways[0]._wired(x, near), like), ways[0]
             if len(held):
                 trained = (way._train(wired, T, weights, train, held) for way in ways)
@@ -168,21 +141,21 @@ class NodeClassifier(EdgeEstimator):
                 P[edges] = ways[0]._cross_validate(wired, T, weights, train)
 
         truth, rare = T[:, judged], weights is not None
-        winner = best_graph({x: errors(P[x], truth, rare) for x in P}, w) if P else tried[0]
+        winner = wiring.best_graph({x: errors(P[x], truth, rare) for x in P}, w) if P else tried[0]
         vars(self).update(vars(models[winner]))
         wired = moved(self._wired(x, near), like)
         if not len(held):
             self._train(wired, T, weights, train, held)
 
         self.scores_ = {x: float(w @ ~errors(P[x], truth, False)) for x in P}
-        self.choice_ = verdict(winner, self.scores_, rare, validated=len(held) > 0)
+        self.choice_ = wiring.verdict(winner, self.scores_, rare, validated=len(held) > 0)
         if len(tried) > 1 and winner != "given":
             note(f'{self.choice_} To use the given edges all the same, say edges="given".')
         elif self.settings_.progress:
             print(self.choice_, file=sys.stderr)
         return wired
 
-    def _worth_trying(self, graph: Graph, enough_labels: bool) -> list[str]:
+    def _worth_trying(self, graph: Graph, can_compare: bool) -> list[str]:
         settings, featureless = self.settings_, self.features_.kind == "identity"
         if featureless and settings.edges in BY_FEATURES:
             raise InputError(f'edges="{settings.edges}" needs features, and this graph has none')
@@ -190,27 +163,24 @@ class NodeClassifier(EdgeEstimator):
             return ["neither"]
         if settings.edges != "auto":
             return [settings.edges]
-        if settings.conv != "auto" or featureless or not enough_labels:
+        if settings.conv != "auto" or featureless or not can_compare:
             return ["given"]
         return list(EDGES) if len(graph.senders) else ["neither", "neighbours"]
 
-    def _ways(self, edges: str, validated: bool) -> list[NodeClassifier]:
-        """Untrained copies for these edges, one for each value of `smooth` that is to be tried."""
-        if self.settings_.smooth is not None:
-            values = [self.settings_.smooth]
-        else:
-            values = [False, True] if edges == "given" and validated else [edges in BY_FEATURES]
-        ways = [copy.copy(self) for _ in values]
-        for way, smooth in zip(ways, values, strict=True):
-            way.edges_, way.smooth_ = edges, smooth
-        return ways
+    def _variants(self, edges: str, validated: bool) -> Iterator[NodeClassifier]:
+        """An untrained copy on these edges, for each value of `smooth` that is to be tried."""
+        usual = [False, True] if edges == "given" and validated else [edges in BY_FEATURES]
+        for smooth in usual if self.settings_.smooth is None else [self.settings_.smooth]:
+            variant = copy.copy(self)
+            variant.edges_, variant.smooth_ = edges, smooth
+            yield variant
 
     def _cross_validate(self, graph: Graph, T: np.ndarray, weights: Any, train: Any) -> np.ndarray:
         """(classes, train): each node's probabilities, after a short training without its fold."""
         hasty, settings = copy.copy(self), self.settings_
         hasty.settings_ = copy.copy(settings)
         epochs = max(settings.epochs // HASTE, min(settings.epochs, 20))
-        rate = settings.rate * (settings.epochs / epochs) ** 0.75
+        rate = settings.rate * (settings.epochs / epochs) ** 0.75  # fewer steps must be longer
         vars(hasty.settings_).update(epochs=epochs, rate=rate, progress=False)
         # The nodes are dealt out class by class, so that every fold has its share of each.
         shuffled = np.random.default_rng(settings.seed).random(len(train))
@@ -222,7 +192,7 @@ class NodeClassifier(EdgeEstimator):
         return P
 
     def _wired(self, graph: Graph, near: Graph | None = None) -> Graph:
-        graph = rewired(graph, self.edges_, near)
+        graph = wiring.rewired(graph, self.edges_, near)
         return graph.with_loops() if self.settings_.conv == "learned" else graph
 
     def _build(self, make: Builder, graph: Any = None) -> Layer:
@@ -239,9 +209,9 @@ class NodeClassifier(EdgeEstimator):
         widths = zip([len(features.scale), *hidden], [*hidden, len(self.classes_)], strict=True)
         for i, (s, C) in enumerate(widths, 1):
             if conv == "learned":
-                layers[f"conv{i}"] = learned(make, graph, s, C)
+                layers[f"conv{i}"] = wiring.learned(make, graph, s, C)
             else:
-                layers[f"conv{i}"] = convolution(make, conv, s, C, settings.hidden)
+                layers[f"conv{i}"] = base.convolution(make, conv, s, C, settings.hidden)
             if i < settings.layers:
                 layers[f"relu{i}"] = nn.ReLU()
                 if conv == "sage":
@@ -259,13 +229,12 @@ class NodeClassifier(EdgeEstimator):
         """Train a new network on the nodes `train`, and keep the epoch that is best on `held`."""
         settings, make, everyone = self.settings_, self._builder(graph), np.arange(graph.n)
         self.network_ = network = self._build(make, graph)
-        labels, w = np.zeros_like(T), np.zeros(graph.n)
-        labels[:, train] = T[:, train]
+        w = np.zeros(graph.n)  # how much each node's label counts
         w[train] = 1 if weights is None else weights @ T[:, train]
         batch: tuple = (graph, train), make.array(T[:, train]), make.array(w[train])
         # A few nodes with large weights are easily learned by heart, so they need more decay.
         decay = settings.weight_decay * min(40, 1 + 4 * float(w[train].var()))
-        labels, w, unlabelled = make.array(labels), make.array(w), make.array(w == 0)
+        labels, w, unlabelled = make.array(T * (w > 0)), make.array(w), make.array(w == 0)
 
         def batches(epoch: int, rng: np.random.Generator) -> list[tuple]:
             nonlocal batch
@@ -325,10 +294,11 @@ class NodeClassifier(EdgeEstimator):
         By default those are the graph's test nodes, or else its labelled nodes outside its masks.
         """
         predicted, graph = self.predict(graph), as_graph(graph)
-        labels, known = node_labels(y, graph, self.classes_)
+        labels, known = inputs.node_labels(y, graph, self.classes_)
         if mask is None:
-            mask = known & graph.masks.get("test", ~np.any([*graph.masks.values()], axis=0))
-        rows = labelled(nodes_in(mask, graph, "mask"), known, "nodes to score")
+            used = graph.masks.get("train", False) | graph.masks.get("validation", False)
+            mask = known & graph.masks.get("test", np.logical_not(used))
+        rows = inputs.labelled(inputs.nodes_in(mask, graph, "mask"), known, "nodes to score")
         return float(np.mean(predicted[rows] == plain(labels[rows])))
 
     def transform(self, graph: Graph) -> np.ndarray:
@@ -337,7 +307,7 @@ class NodeClassifier(EdgeEstimator):
         layers = list(self.network_.body.layers.items())
         last = [name for name, _ in layers].index(f"conv{self.settings_.layers}")
         H, _ = graphs.Stack(**dict(layers[:last])).forward(x)
-        return self._as_output(to_numpy(dense(H))[rows])
+        return self._as_output(to_numpy(inputs.dense(H))[rows])
 
     @property
     def operators_(self) -> list[Sparse] | None:
@@ -363,12 +333,9 @@ class NodeClassifier(EdgeEstimator):
 
     def _unpack(self, about: About, arrays: Stored, graph: Any = None) -> None:
         self.edges_, self.smooth_ = about.get("edges", "given"), about["smooth"]
-        if self.edges_ not in EDGES:
-            raise ValueError("its edges are of no known kind")
-        self.scores_ = dict(about.get("scores", {}))
-        self.choice_ = about.get("choice", verdict("given", {}))
+        self.scores_, self.choice_ = about.get("scores", {}), about.get("choice", "")
         if "graph" in about:  # format 3
-            graph = self._wired(released_graph(about, arrays))
+            graph = self._wired(base.released_graph(about, arrays))
             about, self.names_ = about | {"digest": digest(graph.keys())}, graph.names
             self._learned_on = _bare(graph)
         super()._unpack(about, arrays, graph or len(arrays.get("params.conv1.A_hat", ())))

@@ -15,14 +15,8 @@ from minigcn.errors import InputError
 from minigcn.graphs import AtRows, Graph, Pool, Skip, Stack
 from minigcn.layer import Layer
 from minigcn.models.builder import Builder
-from minigcn.models.edges.base import (
-    EdgeEstimator,
-    convolution,
-    linear,
-    node_norm,
-    targets,
-    warn_if_unlearned,
-)
+from minigcn.models.edges import base
+from minigcn.models.edges.base import EdgeEstimator, linear, node_norm
 from minigcn.models.edges.inputs import Features, labelled, moved, plain, read_labels
 from minigcn.models.estimator import whole_or_nothing
 from minigcn.settings import choice, number, usual
@@ -65,12 +59,13 @@ class GraphClassifier(EdgeEstimator):
     def fit(self, graphs: Sequence[Graph], y: Any) -> GraphClassifier:
         """Train from scratch on a list of graphs, with one label each in y."""
         settings, (given, labels) = self.settings_, _with_labels(graphs, y)
-        self.classes_, index, weights = targets(labels, settings.balanced)
+        self.classes_, index, weights = base.targets(labels, settings.balanced)
         union = Graph.batch(given)
         self.features_ = Features.of(union, "dense" if settings.conv == "none" else "degree")
         graphs, make = [self.features_(graph) for graph in given], self._builder(union)
         self.network_, like = self._build(make), make.like
         T = np.arange(len(self.classes_))[:, None] == index
+        rarity = None if weights is None else make.array(weights)
         steps = min(math.ceil(len(graphs) / settings.batch_size), len(graphs) // 2)
 
         def batches(epoch: int, rng: np.random.Generator) -> Iterator[tuple]:
@@ -78,22 +73,19 @@ class GraphClassifier(EdgeEstimator):
                 batch = moved(Graph.batch([graphs[i] for i in part]), like)
                 yield (batch, np.arange(len(part))), beside(T[:, part], like, like.dtype)
 
-        loss = partial(
-            nn.SoftmaxCrossEntropy, class_weights=None if weights is None else make.array(weights)
-        )
+        loss = partial(nn.SoftmaxCrossEntropy, class_weights=rarity)
         more = descent_settings(settings) | {"seed": settings.seed, "progress": settings.progress}
         more["epochs"] = settings.epochs or max(EPOCHS, FEWEST_STEPS // steps)
-        self.history_ = fit(
-            self.network_, batches, loss, optimiser="adamw", schedule="cosine", **more
-        )
-        warn_if_unlearned(self.predict_proba(given).argmax(axis=1), index, weights)
+        more |= {"optimiser": "adamw", "schedule": "cosine"}
+        self.history_ = fit(self.network_, batches, loss, **more)
+        base.warn_if_unlearned(self.predict_proba(given).argmax(axis=1), index, weights)
         return self
 
     def _build(self, make: Builder, graph: Any = None) -> Layer:
         settings, features = self.settings_, self.features_
         C, blocks = settings.hidden, dict[str, Layer]()
         for i, s in enumerate([len(features.scale), *[C] * (settings.layers - 1)], 1):
-            conv = convolution(make, settings.conv, s, C, C, norm=True)
+            conv = base.convolution(make, settings.conv, s, C, C, norm=True)
             block = Stack if i == 1 else Skip
             blocks[f"block{i}"] = block(conv=conv, norm=node_norm(make, C), relu=nn.ReLU())
         blocks |= {"pool": Pool(settings.pool == "mean"), "norm": node_norm(make, C)}

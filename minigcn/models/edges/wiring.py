@@ -70,8 +70,8 @@ def _groups(U: Any, nodes: np.ndarray) -> list[np.ndarray]:
 
 def rewired(graph: Graph, edges: str, near: Graph | None = None) -> Graph:
     """The graph with the "given" edges, its `neighbours` (perhaps known as `near`), or "both"."""
-    if edges in ("given", "neither"):
-        return graph.keeping(np.zeros(len(graph.senders), bool)) if edges == "neither" else graph
+    if edges not in BY_FEATURES:
+        return graph if edges == "given" else Graph(graph.X, [])
     near = near or neighbours(graph.X)
     if edges == "neighbours" or not len(graph.weights):
         return near
@@ -121,9 +121,7 @@ def best_graph(error: dict[str, np.ndarray], w: np.ndarray) -> str:
     return made_up if lead > np.linalg.norm(w * (gain - lead)) else usual
 
 
-def verdict(
-    winner: str, scores: dict[str, float], rare: bool = False, validated: bool = True
-) -> str:
+def verdict(winner: str, scores: dict[str, float], rare: bool, validated: bool) -> str:
     """What won, and by how much."""
     others = [f"{score:.1%} with {EDGES[x]}" for x, score in scores.items() if x != winner]
     if not others:
@@ -173,14 +171,10 @@ def learned(make: Builder, graph: Graph | int, s: int, C: int) -> Layer:
     messages = graph if isinstance(graph, int) else len(graph.senders)
     graph = Graph(None, [(0, 0)]) if isinstance(graph, int) else graph
     steps = as_composition(constraint)
-    if isinstance(constraint, str) and set(step_names(constraint)) <= {
-        "rows",
-        "stc",
-        "orth",
-        "sym",
-    }:
+    names = set(step_names(constraint)) if isinstance(constraint, str) else {"its own"}
+    if names <= {"rows", "stc", "orth", "sym"}:
         on_edges = graphs.edge_constraint(constraint, graph)
-        takes_logs = not set(step_names(constraint)) <= {"sym"}
+        takes_logs = not names <= {"sym"}
     elif K * graph.n**2 > MOST_ENTRIES:
         raise InputError(
             f"this constraint needs whole (K, n, n) matrices, and {K * graph.n**2:,} entries are "
