@@ -152,9 +152,6 @@ class Attention:
 # We check the gradients on sizes that all differ. We also check the claim above: given one sample's
 # $\hat A$, the library's convolution with the constraint `rows` computes the same output.
 #
-# In the report, the row of $W_V$ has a dash under "Taylor". That is no fault: the output is linear
-# in $W_V$, so the gradient predicts a nudge exactly, and leaves no remainder to measure.
-#
 # Attention has no weight that belongs to a particular node. So unlike the paper's model, it has the
 # permutation equivariance of tutorial 14: shuffling the nodes only shuffles the output.
 

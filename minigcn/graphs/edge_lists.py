@@ -114,7 +114,7 @@ def _matrix(table: Table) -> tuple | None:
         return None
     names = header[-n:] or [str(i) for i in range(n)]
     rows = list(map(_name, table.text(0))) if width > n else names
-    if sorted(rows) != sorted(names):
+    if sorted(rows) != sorted(set(names)):
         return None
     A = np.nan_to_num(table.numbers(range(width - n, width)))
     A = A[np.argsort(rows)[np.argsort(np.argsort(names))]]  # the rows in the columns' order
@@ -153,7 +153,7 @@ def _edges(table: Table, listed: bool, ends: Any, weight: Any, sides: Any) -> tu
     names, i, j = _numbered(table, *places)
     options: dict[str, Any] = {}
     if sides is None:
-        sides = frames.has_sides(ends, i, j, all(map(str.isdecimal, names)), listed)
+        sides = frames.has_sides(ends, i, j, "".join(names).isdecimal(), listed)
     if sides:
         options |= {"sides": True, "ends": ends}
     if sides and not listed:

@@ -150,7 +150,7 @@ def node_table(table: Any, names: Any) -> tuple[Any, Any, dict[str, np.ndarray]]
     if names is None and (ids or not np.array_equal(table.index, np.arange(len(table)))):
         names = table[ids[0]] if ids else table.index
     if labels := titled(table, LABEL[:3]):
-        note(f"the column {labels[0]} is taken for the labels, and is left out of the features")
+        note(f"the column {labels[0]} may hold the labels, so it is left out of the features")
     table = table.drop(columns=ids + labels)
     for title in titled(table, ["split"]):
         parts = as_text(table[title]).str.lower().fillna("")

@@ -124,6 +124,11 @@ def as_edges(edges: Any, weights: Any, sides: Any, ends: Any, n: int | None) -> 
         A = edges.tocsr().tocoo()
         first, second, weights = Places(to_numpy(A.row)), Places(to_numpy(A.col)), A.data
     elif is_table(edges):
+        if len(edges) > 2 and len(edges) == edges.shape[1] and set(edges.index) == set(edges):
+            raise InputError(
+                "the rows and columns of `edges` have the same names. Give an adjacency matrix A "
+                "as scipy.sparse.csr_array(A), with names=A.index, and edges with titled columns"
+            )
         given = np.ndim(weights) > 0
         *ends, weight = edge_columns(edges, ends, False if given else weights)
         first, second = edges[ends[0]], edges[ends[1]]

@@ -93,6 +93,7 @@ def test_nodes_with_no_features_get_the_feature_one():
         ({"edges": [(0, 1), (2,)]}, "pairs of nodes"),
         ({"edges": sparse.eye_array(3)}, "4 from X, 3 from the matrix"),
         ({"weights": [np.nan]}, "weight nan"),
+        ({"edges": pd.DataFrame(np.eye(3), [*"abc"], [*"abc"])}, "adjacency matrix"),
         ({"weights": [-1]}, "weight -1"),
         ({"weights": [1, 2]}, "expected 1 weights"),
         ({"names": "abca"}, "two nodes have the name 'a'"),
@@ -196,7 +197,7 @@ def test_dataframes_bring_their_names(table):
 
 
 def test_the_labels_in_a_dataframe_are_no_feature():
-    with pytest.warns(DataWarning, match="Label is taken for the labels"):
+    with pytest.warns(DataWarning, match="Label may hold the labels"):
         assert Graph(PEOPLE.assign(Label=[0, 1, 1]), []).columns == Graph(PEOPLE, []).columns
 
 
