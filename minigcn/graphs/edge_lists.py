@@ -63,10 +63,10 @@ def _table(path: Path, data: bytes, header: bool | None) -> Table:
     table = read_table(path, header, _known, file=io.BytesIO(data))
     width = table.cells.shape[1]
     rows = [x for _, x in table.above if sum(map(bool, x)) >= width and x[0][:1] not in "#%"]
-    if len(rows) < 2 or width < 2:
-        return table
-    # What stands above is no title, so the row of known words was a second header, or an edge.
-    return read_table(path, header or _known(rows[0]) >= 2 or header, file=io.BytesIO(data))
+    titles = bool(rows) and _known(rows[0]) >= 2
+    if titles or len(rows) > 1:  # the table starts higher up, and "from,to" was one of its rows
+        return read_table(path, True if titles else header, file=io.BytesIO(data))
+    return table
 
 
 def _frame(table: Table) -> Any:
@@ -117,7 +117,7 @@ def _matrix(table: Table) -> tuple | None:
     if sorted(rows) != sorted(set(names)):
         return None
     A = np.nan_to_num(table.numbers(range(width - n, width)))
-    A = A[np.argsort(rows)[np.argsort(np.argsort(names))]]  # the rows in the columns' order
+    A = A[[rows.index(name) for name in names]]  # the rows in the columns' order
     symmetric = np.allclose(A, A.T, atol=0)
     if width == n and not symmetric and (n == 3 or np.ptp(A.diagonal())):
         return None  # more likely a list of edges that happens to be square
@@ -133,21 +133,14 @@ def _edges(table: Table, listed: bool, ends: Any, weight: Any, sides: Any) -> tu
     """Names, the two ends and Graph's options, from a row for each edge."""
     if not len(table.cells):
         raise InputError(f"{table.name}: there are no edges under the header")
-    if "" in table.cells.iloc[-1].fillna("").tolist():  # a row of totals has only one name
-        table = table.without_summaries()
-    frame, chosen = _frame(table), ends is not None
+    frame = _frame(table)
     try:
-        if not table.header and frame.shape[1] > 3 and not chosen:
-            raise InputError("add a header that names the source and target columns")
+        chosen = ends is not None or titled(frame, SOURCE) and titled(frame, TARGET)
         *ends, weight = frames.edge_columns(frame, ends, weight)
-        top = frame[ends].iloc[:100].astype(str).map(_name)
-        measured = top.stack().str.fullmatch(r"-?\d+[.,]\d+").mean() > 0.3
-        of_nodes = titled(frame, NAME) and (titled(frame, LABEL) or titled(top, NAME[:1]))
-        doubtful = measured or (of_nodes and not frames.one_kind(*ends))
-        if doubtful and not chosen and not titled(frame, SOURCE):
-            raise InputError(f"its columns {some(ends)} do not look like the two ends of edges")
+        if not chosen and (wrong := _no_ends(frame, ends)):
+            raise InputError(wrong)
     except InputError as error:
-        raise InputError(f"{table.name}: {error}{OTHER_KINDS * (not chosen)}") from None
+        raise InputError(f"{table.name}: {error}{'' if chosen else OTHER_KINDS}") from None
 
     places = [list(frame.columns).index(end) for end in ends]
     names, i, j = _numbered(table, *places)
@@ -166,30 +159,33 @@ def _edges(table: Table, listed: bool, ends: Any, weight: Any, sides: Any) -> tu
 
     others = [title for title in frame.columns if title not in (*ends, weight, "")]
     for title in titled(frame, ["type"]):  # Gephi's
-        if (kinds := set(frames.as_text(frame[title]).str.lower())) in (
-            {"directed"},
-            {"undirected"},
-        ):
+        kinds = set(frames.as_text(frame[title]).str.lower())
+        if kinds in ({"directed"}, {"undirected"}):
             options["directed"] = kinds == {"directed"}
             others.remove(title)
     if others := [title for title in others if not frames.counts_rows(frame[title])]:
         note(f'{table.name}: these columns are ignored: {some(others)}. weight="…" reads one')
-    for message in table.notes:
-        note(message)
     return names, i, j, options
+
+
+def _no_ends(frame: Any, ends: list[Any]) -> str | None:
+    """Why two columns that were only guessed at are not the ends of edges, if they are not."""
+    if 3 in frame.columns:
+        return "add a header that names the source and target columns"
+    cells = frame[ends].iloc[:100].astype(str).map(_name).stack()
+    if cells.str.fullmatch(r"-?\d+[.,]\d+").mean() > 0.3:
+        return f"the columns {some(ends)} hold fractions, and not the names of nodes"
+    of_nodes = titled(frame[ends], ["id"]) or (titled(frame, NAME) and titled(frame, LABEL))
+    return "this looks like a table of nodes" if of_nodes and not frames.one_kind(*ends) else None
 
 
 def _numbered(table: Table, source: int, target: int) -> tuple[list[str], np.ndarray, np.ndarray]:
     """The names in two columns, and each cell's place. Only the different cells are tidied."""
-    columns = [table.cells[k] for k in (source, target)]
-    if all(column.dtype.kind == "i" for column in columns):
-        numbers, (i, j) = inputs.numbered(*columns)
+    if all(table.cells[k].dtype.kind == "i" for k in (source, target)):
+        numbers, (i, j) = inputs.numbered(table.cells[source], table.cells[target])
         return list(map(str, numbers)), i, j
-    texts = [
-        x if x.dtype == object else table.text(k)
-        for k, x in zip((source, target), columns, strict=True)
-    ]
-    cells, (i, j) = inputs.numbered(*texts)
+    as_written = {k: table.text(k) for k in (source, target) if table.cells[k].dtype != object}
+    cells, (i, j) = inputs.numbered(*(as_written.get(k, table.cells[k]) for k in (source, target)))
     joined = "\0".join(["", *cells, ""])  # usually all are tidy, which one look shows
     untidy = tidy(joined) != joined or any(x in joined for x in (" \0", "\0 ", ".0\0", ",0\0"))
     names = tidied = list(map(_name, cells)) if untidy else cells
@@ -207,12 +203,9 @@ def _numbered(table: Table, source: int, target: int) -> tuple[list[str], np.nda
 def _node_table(path: Path) -> Table:
     table = _table(path, read_bytes(path), True)
     header = table.header or [""]
-    if not titled(_frame(table), NAME) and (
-        snake_case(header[0]) in LABEL or count_numbers(header[:2])
-    ):
-        raise InputError(
-            f"{path}, line {table.line}: expected a header, with `id` over the nodes' names"
-        )
+    no_names = snake_case(header[0]) in LABEL or count_numbers(header[:2])
+    if no_names and not titled(_frame(table), NAME):
+        raise InputError(f"{path}, line {table.line}: expected a header, with `id` over the names")
     return table
 
 
@@ -233,10 +226,12 @@ def _nodes(table: Table, label: Any, linked: set[str]) -> tuple:
             raise table.error(row, f"{brief(name)!r} is also on line {table.lines[rows[name]]}")
 
     frame = _frame(table).drop(columns=[*ids, ""], errors="ignore")
-    if label is None and len(found := titled(frame, LABEL[:4])) > 1:
-        raise InputError(f'{table.name}: say which holds the classes, {some(found)}: label="…"')
-    found = titled(frame, LABEL)[:1] if label is None else []
-    found = found if label in (None, False) else [frames.named(frame, label, "label")]
+    if label is None:
+        if len(both := titled(frame, LABEL[:4])) > 1:
+            raise InputError(f'{table.name}: say which has the classes, {some(both)}: label="…"')
+        found = titled(frame, LABEL)
+    else:
+        found = [] if label is False else [frames.named(frame, label, "label")]
     labels = _labels(frame.pop(found[0])) if found else None
     if label is None and labels is not None and len(set(labels)) > max(3, 0.9 * len(labels)):
         raise InputError(

@@ -18,7 +18,7 @@ TARGET = ("target", "to", "dst", "receiver", "target_id", "to_id", "node2", "nod
 WEIGHT = ("weight", "weights", "value", "strength", "count", "amount")
 NAME = ("id", "node", "node_id", "name")
 LABEL = ("class", "label", "labels", "target", "category")
-ROW = ("edge", "link", "id", "row", "index", "no", "n", "number", "unnamed")
+ROW = "|edge|link|row|index|no|n|number|unnamed"
 TIME = ("time", "timestamp", "date", "datetime", "year")
 SPLITS = {"train": "train|training", "validation": "val|valid|validation", "test": "test|testing"}
 
@@ -60,24 +60,18 @@ def edge_columns(table: Any, ends: Any = None, weight: Any = None) -> tuple[Any,
     ends = [named(table, end, "ends") for end in ends or ()]
     rest = [title for title in table.columns if title not in ends]
     if weight is None:
-        likely = titled(table[rest], WEIGHT) + [
-            t for t in rest if {"weight", "amount"} & {*words(t)}
-        ]
-        weight = likely[0] if likely else 2 if rest[-1:] == [2] else None  # 2 has no title
+        with_unit = [title for title in rest if _says(title, "weight|amount")]
+        third = [2] if list(table.columns) == [0, 1, 2] else []  # in a table with no header
+        weight = next(iter(titled(table[rest], WEIGHT) + with_unit + third), None)
     else:
         weight = None if weight is False else named(table, weight, "weight")
     ends = ends or titled(table, SOURCE)[:1] + titled(table, TARGET)[:1]
     if len(ends) < 2:
         ends = [title for title in rest if title not in (weight, "", *titled(table, TIME))]
-    if len(ends) > 2 and words(ends[0])[0] in ROW and counts_rows(table[ends[0]]):
-        is_end = _says(ends[1], PEERS) and not one_kind(*ends[1:3])  # as in id, friend_id, since
-        ends = ends if is_end else ends[1:]
-    if len(ends) == 3 and one_kind(*ends[:2]):
-        ends = ends[:2]
-    if len(ends) > 2:  # the two that are alike, or else the two that name things
-        alike = [[a, b] for i, b in enumerate(ends) for a in ends[:i] if one_kind(a, b)]
-        ids = [title for title in ends if re.fullmatch(f"id|user|{THINGS}", words(title)[-1])]
-        ends = alike[0] if len(alike) == 1 else ids
+    if len(ends) > 2:  # the first two columns, or the two after the rows' numbers
+        numbered = _says(ends[0], ROW) and counts_rows(table[ends[0]])
+        likely = [ends[1:3], ends[:2]] if numbered else [ends[:2]]
+        ends = next((two for two in likely if one_kind(*two) or _two_kinds(*two)), [])
     if len(ends) != 2:
         raise InputError(
             f"expected a source and a target column, found {some(list(table.columns))}. Name the "
@@ -99,10 +93,13 @@ def one_kind(a: Any, b: Any) -> bool:
     return (_says(a, roles) and _says(b, roles)) or bool(stems[0] & stems[1])
 
 
+def _two_kinds(a: Any, b: Any) -> bool:
+    return _says(a, THINGS) or _says(b, THINGS) or words(a)[-1] == words(b)[-1] == "id"
+
+
 def _stems(title: Any) -> list[str]:
-    return [word.rstrip("0123456789") for word in words(title) if word not in ("id", "name")] or [
-        ""
-    ]
+    stems = [word.rstrip("0123456789") for word in words(title) if word not in ("id", "name")]
+    return stems or [""]
 
 
 def _says(title: Any, pattern: str) -> bool:

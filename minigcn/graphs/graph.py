@@ -12,7 +12,6 @@ import numpy as np
 from minigcn.arrays import Array, beside, namespace
 from minigcn.errors import InputError, note, some
 from minigcn.graphs import frames, inputs
-from minigcn.graphs.frames import is_table
 from minigcn.graphs.segments import Sparse, by_rows, is_sparse, library, values_of
 
 
@@ -83,7 +82,7 @@ class Graph:
         ends: Sequence[Any] | None = None,
     ) -> None:
         gaps = None
-        if is_table(X):
+        if frames.is_table(X):
             X, names, split = frames.node_table(X, names)
             masks = split if masks is None else masks
             X, columns, gaps = frames.table_features(X)
@@ -137,9 +136,8 @@ class Graph:
             graphs = [graph.with_columns(columns) for graph in graphs]
         gaps = None
         if any(graph.gaps is not None for graph in graphs):
-            gaps = np.vstack(
-                [np.zeros(g.X.shape, bool) if g.gaps is None else g.gaps for g in graphs]
-            )
+            each = [np.zeros(g.X.shape, bool) if g.gaps is None else g.gaps for g in graphs]
+            gaps = np.vstack(each)
         sizes = np.array([graph.n for graph in graphs], np.int32)
         # Each graph's nodes are renumbered to come after those of the graphs before it.
         first = np.cumsum(sizes, dtype=np.int32) - sizes
@@ -189,7 +187,7 @@ class Graph:
 
     def pairs(self, pairs: Any) -> np.ndarray:
         """(p, 2): the `places` of pairs of nodes, given as a list, an array or a DataFrame."""
-        if is_table(pairs):
+        if frames.is_table(pairs):
             ends = self.ends if self.ends and set(self.ends) <= set(pairs.columns) else None
             first, second = (pairs[end] for end in frames.edge_columns(pairs, ends)[:2])
         else:
@@ -199,7 +197,7 @@ class Graph:
 
     def with_features(self, X: Array | Sparse) -> Graph:
         """The same edges, with X (n, C) at the nodes. Nothing is copied."""
-        if X.shape[0] != self.n or is_table(X):
+        if X.shape[0] != self.n or frames.is_table(X):
             raise InputError(f"expected an array of features for {self.n} nodes, got {X.shape}")
         return self._but(X=X, columns=None, gaps=None)
 

@@ -83,9 +83,9 @@ def as_sides(sides: Any, i: np.ndarray, j: np.ndarray, n: int) -> np.ndarray | N
     """(n,): whether each node is of the second kind. True takes that from the edges (i, j)."""
     if sides is None:
         return None
-    sides = (
-        np.bincount(j, minlength=n) > 0 if sides is True else as_masks({"sides": sides}, n)["sides"]
-    )
+    if sides is True:
+        sides = np.bincount(j, minlength=n) > 0
+    sides = as_masks({"sides": sides}, n)["sides"]
     if (sides[i] == sides[j]).any():
         raise InputError(
             "some nodes stand on both sides of the edges. Give the two kinds of node different "
@@ -132,7 +132,8 @@ def as_edges(edges: Any, weights: Any, sides: Any, ends: Any, n: int | None) -> 
         given = np.ndim(weights) > 0
         *ends, weight = edge_columns(edges, ends, False if given else weights)
         first, second = edges[ends[0]], edges[ends[1]]
-        weights = weights if given else None if weight is None else edges[weight]
+        if not given:
+            weights = None if weight is None else edges[weight]
         if sides is None:
             sides = has_sides(ends, first, second, first.dtype.kind in "iuf", n is not None)
         if ignored := [t for t in edges.columns if t not in (*ends, weight) and not given]:

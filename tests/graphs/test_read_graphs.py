@@ -109,7 +109,7 @@ def test_a_column_that_is_left_out_is_named(tmp_path):
         ("source,target\n", None, "no edges"),
         (EDGES, NODES + "Ada,1,red\n", "line 6: 'Ada' is also on line 2"),
         (EDGES, NODES.replace("41", "4l1"), "line 3: age is '4l1'"),
-        (EDGES, NODES.replace("age", "class"), "which holds the classes, class, label"),
+        (EDGES, NODES.replace("age", "class"), "which has the classes, class, label"),
         (EDGES, "Id,Label,side\nAda,a,x\nBen,b,x\nCy,c,y\nDi,d,y\n", "no classes.*label="),
         ("student,tutor\n1,1\n1,2\n", None, "sides=True"),
         ("time,rain,heat\n1,0.5,20.5\n2,1.5,21.5\n", None, "minigcn connect"),
@@ -217,12 +217,12 @@ def test_sources_that_count_up_are_no_row_numbers(tmp_path, header):
 
 
 def test_no_row_is_lost_above_one_that_looks_like_a_header(tmp_path):
-    (graph,), _ = read_graphs(tables(tmp_path, "source,target\nup,to\nfrom,to\nto,be\n"))
+    (graph,), _ = read_graphs(tables(tmp_path, "source,target\nfrom,to\nup,to\nto,be\n"))
     assert len(graph.edges) == 3
 
 
 def test_users_and_items_are_numbered_apart(tmp_path):
-    folder = tables(tmp_path, "user_id,item_id\n1,1\n1,2\n2,2\n")
+    folder = tables(tmp_path, "id,user_id,item_id\n1,1,1\n2,1,2\n3,2,2\n")
     (graph,), _ = read_graphs(folder)
     assert graph.sides.tolist() == [False, False, True, True]
     assert graph.pairs([(2, 1)]).tolist() == [[1, 2]] and len(graph.edges) == 3
