@@ -199,6 +199,7 @@ def test_stacked_sites_give_the_link_within_them_and_are_filled_from_their_own_m
     assert float(read(tmp_path / "out/filled.csv")[-1][2]) == pytest.approx(X[119, 1], abs=1.5)
 
 
+@pytest.mark.real_data
 @pytest.mark.parametrize(("name", "least"), [("utd_mhad", 17), ("nwucla", 18), ("uiprmd", 18)])
 def test_the_strongest_links_of_real_skeletons_are_their_bones(recordings, name, least):
     data = minigcn.read_dataset(

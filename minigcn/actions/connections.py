@@ -12,7 +12,7 @@ from minigcn.graphs.graph import Graph
 from minigcn.models.connect.learner import GraphLearner, as_nodes, node_names
 from minigcn.models.connect.study import Connections, study, study_table
 from minigcn.skeletons.clips import Dataset
-from minigcn.tables.measurements import Measurements, measurements, of_array
+from minigcn.tables.measurements import Measurements, measurements
 
 
 def connect(
@@ -48,13 +48,13 @@ def connect(
         clips = np.repeat(np.arange(len(data.clips)), [len(clip.frames) for clip in data.clips])
         X, names = as_nodes(movements(data)), data.layout.joints if names is None else names
         return study(learner, X, node_names(X, names), refits, clips)
-    if hasattr(data, "columns") or isinstance(data, str | os.PathLike):
-        data = measurements(data, missing=learner.missing, as_is=learner.as_is, **reading)
-    elif not isinstance(data, Measurements):
+    if not (hasattr(data, "columns") or isinstance(data, str | os.PathLike | Measurements)):
         X = as_nodes(data, learner.missing)
         if X.shape[2] > 1:
             return study(learner, X, node_names(X, names), refits)
-        data = of_array(X[..., 0], node_names(X, names), learner.as_is)
+        data = X[..., 0]
+    if not isinstance(data, Measurements):
+        data = measurements(data, missing=learner.missing, as_is=learner.as_is, **reading)
     for message in data.notes:
         note(message)
     if names is not None:

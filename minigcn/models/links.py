@@ -207,10 +207,8 @@ def _one_matrix(model: Any) -> tuple[np.ndarray | None, str]:
     A = np.take_along_axis(A, np.abs(A + A.mT).argmax(axis=0)[None], axis=0)[0]
     if not isinstance(core, GCNModel):
         return A, ""
-    if isinstance(core, GCNRegressor) and core.mean_.shape == core.target_mean_.shape == (
-        len(A),
-        1,
-    ):
+    one_each = core.mean_.shape == (len(A), 1)
+    if isinstance(core, GCNRegressor) and one_each and core.target_mean_.shape == (len(A), 1):
         return np.abs(A) * np.sign(_effects(core)), ""
     return np.abs(A), UNSIGNED * bool((A < 0).any())
 

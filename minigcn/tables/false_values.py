@@ -17,13 +17,15 @@ _NINES = re.compile(r"-?99+(\.9+)?")
 
 
 def without_false_values(
-    V: np.ndarray, names: Sequence[object], where: Callable[[int], str]
+    V: np.ndarray, names: Sequence[object], where: Callable[[int], str] = "row {}".format
 ) -> tuple[np.ndarray, Codes, list[str]]:
     """V with NaN for each false value, each column's codes for a gap, and notes on what was done.
 
     `where` says where a row is, as in "line 7".
     """
-    V, notes, codes = V.copy(), [], gap_codes(V)
+    totals, note = total_rows(V, where)
+    V, notes = np.where(totals[:, None], np.nan, V), [note] if note else []
+    codes = gap_codes(V)
     for j, found in codes.items():
         V[np.isin(V[:, j], found), j] = np.nan
     for code in sorted({code for found in codes.values() for code in found}):
@@ -45,12 +47,15 @@ def without_false_values(
             column[i] = np.nan
     if slipped:
         notes.append(f"Read as gaps, being far beyond the rest of a column: {some(slipped, 5)}.")
-    return V, codes, [*notes[:-1], f"{notes[-1]} {KEEP}"] if notes else []
+    if notes:
+        notes[-1] += f" {KEEP}"
+    return V, codes, notes
 
 
 def total_rows(V: np.ndarray, where: Callable[[int], str]) -> tuple[np.ndarray, str]:
     """A mask of the rows that sum those above or below, up to the next such row, and a note."""
-    V, found = np.nan_to_num(V[:, :: V.shape[1] // 20 + 1]), np.zeros(len(V), bool)
+    V = np.nan_to_num(V[:, :: V.shape[1] // 20 + 1])  # twenty columns are enough to tell
+    found = np.zeros(len(V), bool)
     for step in (1, 1, -1, -1):  # twice each way, since a grand total follows the subtotals
         rest = np.flatnonzero(~found)[::step]
         found[rest[_sums_of_rows_above(V[rest])]] = True
@@ -87,16 +92,18 @@ def total_column(V: np.ndarray) -> int | None:
 
 def gap_codes(V: np.ndarray) -> Codes:
     """For each column that has any, the values such as −200 that stand for a gap."""
-    columns = [np.unique(column[~np.isnan(column)], return_counts=True) for column in V.T]
     found: Codes = {}
     for _ in range(2):  # a code that one column proves needs less proof in the others
         proven = {code for codes in found.values() for code in codes}
-        for j, (values, counts) in enumerate(columns):
-            for sign in (1, -1):  # from the lowest value, and then from the highest
-                while len(values) > 2 and _is_code(values[::sign], counts[::sign][0], proven):
-                    found.setdefault(j, []).append(float(values[::sign][0]))
-                    values, counts = values[::sign][1:][::sign], counts[::sign][1:][::sign]
-            columns[j] = values, counts
+        for j, column in enumerate(V.T):
+            for step in (1, -1):  # from the lowest value, and then from the highest
+                rest = column[~np.isnan(column) & ~np.isin(column, found.get(j, []))]
+                values, counts = (x[::step] for x in np.unique(rest, return_counts=True))
+                while len(values) > 2 and _is_code(values, counts[0], proven):
+                    found.setdefault(j, []).append(float(values[0]))
+                    values, counts = values[1:], counts[1:]
+        if not found:
+            break
     return found
 
 

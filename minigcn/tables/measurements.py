@@ -6,7 +6,6 @@ import os
 import re
 import warnings
 from collections import Counter, UserString
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,33 +13,27 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigcn.errors import InputError, some
-from minigcn.tables import false_values
-from minigcn.tables.false_values import Codes
+from minigcn.tables import reader
+from minigcn.tables.false_values import Codes, total_column, total_rows, without_false_values
 from minigcn.tables.opening import snake_case, write_csv
-from minigcn.tables.reader import (
-    GAPS,
-    Table,
-    TwoReadings,
-    is_quantity,
-    read_table,
-    to_number,
-    unit_of,
-)
+from minigcn.tables.reader import GAPS, Table, is_quantity, to_number
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _TIME = "time|timestamp|datetime|date|year|month|week|day|weekday|hour|minute|frame"
-_COUNTER = "index|id|row|no|nr|n|number|sample|obs|record|trial|unnamed"
-_SITE = "site|station|sensor|device|location|subject|participant|patient|store|shop|group|batch"
-# A column with one of these names says which row this is, and measures nothing.
-_ALWAYS = re.compile(rf"({_TIME}|index|id)(_(s|ms|sec|utc|id|idx|number))?|unnamed_0")
-# One with these words in its name does too, if its numbers run one way.
+# A column with one of these names says when or whose a row is, and measures nothing.
+_ALWAYS_TIME = re.compile(rf"({_TIME})(_(s|ms|sec|utc|id|idx|number))?")
+_ALWAYS_LABEL = re.compile(r"(.*_)?id|index|unnamed_0")
+# One with these words in its name does too, if its numbers run one way,
 _TIME_IF_IN_ORDER = re.compile(rf"(.*_)?({_TIME}|t|epoch|step|sec|second|ms|elapsed)s?(_.*)?")
-_COUNTER_IF_IN_ORDER = re.compile(rf"(.*_)?({_COUNTER})s?(_.*)?|")
-_KEY = re.compile(rf"({_SITE})(_(name|no|number|code))?|(.*_)?id")
+_LABEL_IF_IN_ORDER = re.compile(r"(.*_)?(index|row|no|nr|n|number|sample|record|trial)s?(_.*)?")
+# or if they are whole, and repeat.
+_SITE = re.compile(
+    r"(site|station|sensor|device|location|subject|participant|patient|store|shop|group|batch)"
+    r"(_(id|name|no|number|code))?"
+)
 _ENDS = [{"source", "target"}, {"from", "to"}, {"src", "dst"}, {"node1", "node2"}]
-_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?")
 FOR_GRAPHS = (
     "minigcn.read_graphs reads it, for NodeClassifier, LinkPredictor or GraphClassifier. Here we "
     "need a table with a column of measurements for each node"
@@ -65,9 +58,10 @@ class Measurements:
         """Write the table again, with `filled` (rows, names) in its gaps. Other cells stay."""
         assert (table := self.table)
         cells = np.column_stack([table.text(i) for i in table.cells])
-        commas = any(
-            re.fullmatch(r"-?\d+,(\d\d?|\d{4,})", x) for x in cells[:100, self.places].flat
-        )
+        numbers = "\t".join(cells[:100, self.places].flat)
+        commas = re.search(
+            r",(\d\d?|\d{4,})\b", numbers
+        )  # before three digits, it may not be decimal
         for i, known, guesses in zip(self.places, self.values.T, filled.T, strict=True):
             span = np.ptp(guesses)  # a filled value is given to about a thousandth of this
             digits = 3 - int(np.floor(np.log10(span))) if span > 0 else 12
@@ -104,200 +98,190 @@ def measurements(
     as_is : bool, default False
         Keep every number: look for no totals, codes, outages or slips.
     """
-    if decimal not in (None, ".", ","):
-        raise InputError(f'the decimal mark must be "." or ",", got {decimal!r}')
     if not (hasattr(data, "columns") or isinstance(data, str | os.PathLike)):
-        V = np.asarray(data, float)
-        V = V if missing is None else np.where(np.equal(V, missing), np.nan, V)
-        return of_array(V, list(range(V.shape[1])), as_is)
-    table, names = _as_table(data, header, decimal)
-    kinds = {i: _kind(table, i) for i in table.cells}
+        V = np.array(data, float)
+        return _corrected(Measurements(V, list(range(V.shape[1]))), missing, as_is)
+    table = (
+        _of_frame(data, decimal) if hasattr(data, "columns") else _of_file(data, header, decimal)
+    )
+    names, kinds = _names(table, data), {i: _kind(table, i) for i in table.cells}
+    for i in range(len(getattr(data, "columns", names)), len(names)):  # a DataFrame's index
+        kinds[i] = "time" if kinds[i] == "time" else "label"
     if isinstance(sites, str):
         if sites not in (listed := list(map(str, names))):
             raise InputError(f"{table.name} has no column {sites!r}. It has {some(names)}")
         kinds[listed.index(sites)] = "site"
-    columns = [i for i, kind in kinds.items() if kind == "numbers"]
+    columns, timed, labels, given = (
+        [i for i in kinds if kinds[i] == kind] for kind in ("numbers", "time", "label", "site")
+    )
     try:
         V = table.numbers(columns)
-    except TwoReadings as error:
+    except reader.TwoReadings as error:
         raise InputError(f'{error}, or give decimal="." or decimal=","') from None
-    if missing is not None:
-        V[np.equal(V, missing)] = np.nan
     if not as_is:
-        _refuse_graphs(table, kinds, V)
-        totals, note = false_values.total_rows(V, table.where)
+        _refuse_graphs(table, labels, V)
+        totals, note = total_rows(V, table.where)
         table, V = table.rows(~totals, note), V[~totals]
+    if not V.size:
+        raise InputError(f"{table.name} has no column of numbers. If it lists edges, {FOR_GRAPHS}")
 
-    times, keys = _times(table, kinds), _keys(table, kinds)
-    site = None if sites is False else _site_column(table, kinds, keys, times, V)
+    times = _times(table, timed)
+    if times is None and len(columns) == 1 and len(labels + timed) > 1:  # samples have names
+        times = max(map(table.text, labels + timed), key=lambda texts: len(set(texts)))
+    keys = [] if sites is False else given or _site_columns(table, labels, times, V)
+    site = _joined(table, keys) if keys else None
     if site is not None:  # such a column as a station's altitude only describes the site
-        varies = _grouped(V, keys[site]).nunique().max().to_numpy() != 1
+        varies = _grouped(V, site).nunique().max().to_numpy() != 1
         V, columns = V[:, varies], np.compress(varies, columns).tolist()
-    if len(columns) == 1 and keys and (wide := _wide(table, kinds, keys, times, V[:, 0])):
-        found = measurements(wide[0], sites=False, as_is=as_is)
-        return replace(found, notes=(*table.notes, wide[1], *found.notes))
+    if site is not None and times is not None and len(columns) == 1:
+        wide = _wide(table, times, site, V[:, 0])
+        found = measurements(wide, missing=missing, sites=False, as_is=as_is)
+        note = f"The table is in long form. Its nodes are {some(found.names, 5)}."
+        return replace(found, notes=(*table.notes, note, *found.notes))
 
-    notes = list(table.notes)
+    notes, site_column = list(table.notes), str(names[keys[0]]) if len(keys) == 1 else None
     if site is not None:
-        count = keys[site].max() + 1
-        notes.append(f"{names[site]} marks {count:,} sites. To pool them, give sites=False.")
-    elif times is not None and times.dtype.kind != "M" and len(np.unique(times)) < 0.9 * len(V):
+        marks = f"{some([names[i] for i in keys])} marks {len(set(site)):,} sites"
+        notes.append(f"{marks}. To pool them, give sites=False.")
+    elif times is not None and (times.dtype == object or (times.dtype == float and _repeat(times))):
         times = None  # such a column as the hour of the day puts no rows in order
-    used = [*columns, site, *(i for i in kinds if kinds[i] == "time" and times is not None)]
+    used = columns + keys + (timed if times is not None else [])
     if left := [names[i] for i in kinds if i not in used]:
         notes.append(f"Columns left out, as they hold text or number the rows: {some(left)}.")
-    if not as_is and (j := false_values.total_column(V)) is not None:
+    if not as_is and (j := total_column(V)) is not None:
         notes.append(f"{names[columns.pop(j)]} is left out, as the total of the other columns.")
         V = np.delete(V, j, axis=1)
-    if not columns or not len(V):
-        hint = f"If it is a list of edges, {FOR_GRAPHS}"
-        raise InputError(f"{table.name}: expected columns of numbers. {' '.join([*notes, hint])}")
-
-    found = Measurements(V, [names[i] for i in columns], times, None, tuple(notes))
-    if site is not None:
-        found = replace(found, sites=table.text(site), site_column=str(names[site]))
-    found = replace(found, table=table, places=tuple(columns))
-    return found if as_is else _corrected(found, table.where)
+    found = Measurements(V, [names[i] for i in columns], times, site, tuple(notes), site_column)
+    return _corrected(replace(found, table=table, places=tuple(columns)), missing, as_is)
 
 
-def of_array(V: np.ndarray, names: list[Any], as_is: bool) -> Measurements:
-    """The same for V (rows, names), in which every column is a measurement."""
-    found = Measurements(V, names)
+def _corrected(found: Measurements, missing: float | None, as_is: bool) -> Measurements:
+    if missing is not None:
+        found.values[np.equal(found.values, missing)] = np.nan
     if as_is:
         return found
-    totals, note = false_values.total_rows(found.values, "row {}".format)
-    found = replace(found, values=found.values[~totals], notes=(note,) * bool(note))
-    return _corrected(found, lambda i: f"row {np.flatnonzero(~totals)[i]}")
-
-
-def _corrected(found: Measurements, where: Callable[[int], str]) -> Measurements:
-    V, codes, notes = false_values.without_false_values(found.values, found.names, where)
+    where = found.table.where if found.table else "row {}".format
+    V, codes, notes = without_false_values(found.values, found.names, where)
     return replace(found, values=V, codes=codes, notes=(*found.notes, *notes))
 
 
-def _as_table(data: Any, header: bool | None, decimal: str | None) -> tuple[Table, list[Any]]:
-    """The cells, and a name of its own for each column."""
+def _of_file(path: str | Path, header: bool | None, decimal: str | None) -> Table:
+    table = reader.read_table(Path(path), header, decimal=decimal).without_summaries()
+    if not table.sure and any(map(is_quantity, table.header or ())):
+        raise InputError(
+            f"{path}, line {table.line}: cannot tell whether this row holds the columns' names "
+            "or their first values. Give header=True or header=False"
+        )
+    if table.cells.empty:
+        raise InputError(f"{path}: there is only one row. Expected a header, and numbers")
+    if not table.header:
+        return replace(table, notes=(*table.notes, "There is no header, so columns are numbered."))
+    # A row of units has no number or date, and has a word or a dash above some column of numbers.
+    first = [str(cell) for cell in table.cells.iloc[0]]
+    if not any(re.match(r"\W?\d", cell) for cell in first):
+        numeric = table.cells.iloc[1:20].map(lambda cell: is_quantity(str(cell))).any()
+        if any(x == "-" or x.strip().lower() not in GAPS for x in np.compress(numeric, first)):
+            return table.rows(slice(1, None), f"Line {table.lines[0]} is left out, as units.")
+    return table
+
+
+def _of_frame(data: Any, decimal: str | None) -> Table:
+    """A DataFrame's columns, and then its index, which may hold the times and the sites."""
     import pandas as pd
 
-    if isinstance(data, str | os.PathLike):
-        table = read_table(Path(data), header, decimal=decimal).without_summaries()
-        if not table.sure and any(map(is_quantity, table.header or ())):
-            raise InputError(
-                f"{data}, line {table.line}: cannot tell whether this row holds the columns' names "
-                "or their first values. Give header=True or header=False"
-            )
-        if not len(table.cells):
-            raise InputError(f"{data}: there is only one row. Expected a header, and numbers")
-        first = [str(cell) for cell in table.cells.iloc[0]]
-        if table.header and _is_units(first, table.cells.iloc[1:20]):
-            table = table.rows(slice(1, None), f"Line {table.lines[0]} is left out, as units.")
-        if not table.header:
-            table = table.rows(
-                slice(None), "The first row holds no names, so columns are numbered."
-            )
-        given: list[Any] = table.header or [""] * len(first)
-    else:
-        frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame(data.to_numpy())
-        given = [int(x) if isinstance(x, int | np.integer) else str(x) for x in data.columns]
-        columns = [frame.iloc[:, i] for i in range(frame.shape[1])]
-        for level, name in enumerate(frame.index.names):  # times and sites may be in the index
-            if (index := frame.index.get_level_values(level)).dtype.kind not in "iu" or name:
-                given, columns = [*given, name or "index"], [*columns, index.to_series()]
-        cells = pd.DataFrame({i: _as_cells(x) for i, x in enumerate(columns)})
-        table = Table("the table", cells, list(map(str, given)), decimal=decimal, row_word="row")
+    frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame(data.to_numpy())
+    header, columns = list(map(str, data.columns)), [column for _, column in frame.items()]
+    if any(frame.index.names) or frame.index.dtype.kind not in "iu":
+        header += [str(name or "index") for name in frame.index.names]
+        columns += [level for _, level in frame.index.to_frame().items()]
+    cells = {}
+    for i, column in enumerate(x.reset_index(drop=True).infer_objects() for x in columns):
+        if column.dtype.kind in "fiub":
+            cells[i] = column.astype(float)
+        else:
+            cells[i] = column.astype(str).astype(object).where(column.notna(), "")
+    return Table("the table", pd.DataFrame(cells), header, decimal=decimal, row_word="row")
+
+
+def _names(table: Table, data: Any) -> list[Any]:
+    """A column with no name, or with another's, is told apart by its place."""
+    given: list[Any] = list(table.header or [""] * table.cells.shape[1])
+    for i, name in enumerate(getattr(data, "columns", ())):
+        if isinstance(name, int | np.integer):  # as in the DataFrame, and not as text
+            given[i] = int(name)
     uses = Counter(given)
-    return table, [
+    return [
         f"column {i}" if name == "" else name if uses[name] == 1 else f"{name} (column {i})"
         for i, name in enumerate(given, 1)
     ]
 
 
-def _is_units(row: list[str], below: pd.DataFrame) -> bool:
-    """Whether a row has no number or date, and a unit or a dash above some column of numbers."""
-    if any(re.match(r"\W?\d", cell) for cell in row):
-        return False
-    units = np.compress(below.map(lambda cell: is_quantity(str(cell))).any(), row)
-    return any(cell == "-" or cell.strip().lower() not in GAPS for cell in units)
-
-
-def _as_cells(column: pd.Series) -> pd.Series:
-    """A DataFrame's column as `Table` holds one: numbers, or text."""
-    column = column.reset_index(drop=True).infer_objects()
-    if column.dtype.kind in "fb" or (column.dtype.kind in "iu" and column.hasnans):
-        return column.astype(float)
-    if column.dtype.kind in "iu":
-        return column
-    return column.astype(str).astype(object).where(column.notna(), "")
-
-
 def _kind(table: Table, i: int) -> str:
-    """Whether most of a column is "numbers", "time", "counter", "key" or "text"."""
+    """Whether most of a column is "numbers", a "time", or a "label" such as a name or a count."""
     name, cells = snake_case(table.header[i]) if table.header else "", table.cells[i]
+    if _ALWAYS_TIME.fullmatch(name):
+        return "time"
     if cells.dtype == object:
         filled = [x for x in cells.iloc[:: len(cells) // 500 + 1] if x.strip().lower() not in GAPS]
-        units = Counter(unit for unit in map(unit_of, filled) if unit is not None)
-        # 5A and 5B are names, and not numbers with units.
-        if 2 * units.total() < len(filled) or max(units.values(), default=0) < 0.8 * units.total():
-            dated = 2 * sum(bool(re.search(r"\d[-/.:]\d|\w \d{4}$", x)) for x in filled) > len(
-                filled
-            )
-            return "time" if dated or re.fullmatch(_TIME, name) else "text"
+        units = Counter(unit for unit in map(reader.unit_of, filled) if unit is not None)
+        one_unit = max(units.values(), default=0) >= 0.8 * units.total()  # 5A and 5B are names
+        if units.total() < len(filled) / 2 or not one_unit:
+            dates = [x for x in filled if re.search(r"\d[-/.:]\d|\w \d{4}$", x)]
+            return "time" if len(dates) > len(filled) / 2 else "label"
         cells = cells.iloc[:500].map(to_number)
-    x = cells.to_numpy(float, na_value=np.nan)
-    x = x[np.isfinite(x)]
-    steps = np.diff(x[:500])
-    in_order = (
-        len(steps) > 3 and steps.any() and max(np.mean(steps >= 0), np.mean(steps <= 0)) > 0.9
+    x = cells.dropna().to_numpy(float)
+    steps = np.diff(x[np.isfinite(x)][:500])
+    if len(steps) > 3 and steps.any() and max(np.mean(steps >= 0), np.mean(steps <= 0)) > 0.9:
+        if _TIME_IF_IN_ORDER.fullmatch(name):
+            return "time"
+        if _LABEL_IF_IN_ORDER.fullmatch(name) or (
+            not name and np.allclose(steps, steps[0], atol=0)
+        ):
+            return "label"
+    is_site = _SITE.fullmatch(name) and len(np.unique(x)) <= len(x) / 3
+    return (
+        "label" if (is_site or _ALWAYS_LABEL.fullmatch(name)) and (x % 1 == 0).all() else "numbers"
     )
-    if _KEY.fullmatch(name) and (x % 1 == 0).all() and len(np.unique(x)) <= len(x) / 3:
-        return "key"
-    if _ALWAYS.fullmatch(name) or (in_order and _TIME_IF_IN_ORDER.fullmatch(name)):
-        return "counter" if re.match(_COUNTER, name) else "time"
-    even = in_order and np.allclose(steps, steps[0], rtol=1e-6, atol=0)
-    counts = _COUNTER_IF_IN_ORDER.fullmatch(name) and (
-        even or (name and in_order and min(steps) > 0)
-    )
-    return "counter" if counts or (name.endswith("_id") and (x % 1 == 0).all()) else "numbers"
 
 
-def _refuse_graphs(table: Table, kinds: dict[int, str], V: np.ndarray) -> None:
+def _refuse_graphs(table: Table, labels: list[int], V: np.ndarray) -> None:
     """An edge list or an adjacency matrix would pass for measurements, and give nonsense."""
-    titles = {snake_case(name) for name in table.header or ()}
-    edges = any(ends <= titles for ends in _ENDS) and (V % 1 > 0).any(axis=0).sum() <= 2
-    names = [i for i, kind in kinds.items() if kind in ("text", "key") or not table.header]
-    if len(names) >= 2 and len(kinds) <= (4 if table.header else 3):
-        one, other = set(table.text(names[0])), set(table.text(names[1]))
-        whole = not any("." in name or "," in name for name in one | other)
-        edges = edges or (whole and len(one & other) > max(2, len(one | other) / 4))
+    titles, width = {snake_case(name) for name in table.header or ()}, table.cells.shape[1]
+    measured = (V % 1 > 0).any(axis=0).sum()
+    edges = any(ends <= titles for ends in _ENDS) and measured <= 2
+    ends = labels[:2] if table.header else list(table.cells)[:2]
+    if len(ends) == 2 and width <= (4 if table.header else 3):
+        one, other = (set(table.text(i)) for i in ends)
+        no_fractions = not re.search("[.,]", "".join(one | other))
+        edges |= no_fractions and len(one & other) > max(2, len(one | other) / 4)
     if edges:
         raise InputError(f"{table.name} looks like a list of edges. {FOR_GRAPHS}")
     if len(V) > 2 and np.array_equal(V, V.T):
         raise InputError(f"{table.name} looks like an adjacency matrix. {FOR_GRAPHS}")
 
 
-# Times
-
-
-def _times(table: Table, kinds: dict[int, str]) -> np.ndarray | None:
-    """(rows,): from a date, perhaps with its time of day or in parts, or else from a number."""
+def _times(table: Table, columns: list[int]) -> np.ndarray | None:
+    """(rows,): from a date, perhaps in parts or with its time of day, or else from a number."""
     import pandas as pd
 
-    texts = {table.title(i): pd.Series(table.text(i)) for i in kinds if kinds[i] == "time"}
-    numbers = {snake_case(k): x.map(to_number).astype(float) for k, x in texts.items()}
-    numbers = {k: x for k, x in numbers.items() if x.notna().mean() > 0.5}
-    clocks = [x for x in texts.values() if x.str.fullmatch(_CLOCK).mean() > 0.5]
-    others = [x for k, x in texts.items() if snake_case(k) not in numbers]
-    dates = [_dates(x) for x in others if not any(x is clock for clock in clocks)]
-    parts = {k: numbers[k] for k in ("year", "month", "day") if k in numbers}
-    if {"year", "month"} <= set(parts):
-        dates.append(pd.to_datetime(pd.DataFrame({"day": 1, **parts}), errors="coerce"))
-    of_day = [(t := _dates("2000-01-01 " + x)) - t.dt.normalize() for x in clocks[:1]]
-    for date in (x for x in dates if x.notna().mean() > 0.9):
-        if (date.dropna() == date.dropna().dt.normalize()).all():
-            hours = [pd.to_timedelta(numbers[k], k) for k in ("hour", "minute") if k in numbers]
-            date = sum(of_day or hours, date)
-        return date.to_numpy()
-    plain = [*numbers.values(), *(x.dt.total_seconds() for x in of_day)]
+    numbers, dates, clocks = {}, [], []
+    for i in columns:
+        texts = pd.Series(table.text(i))
+        if (values := texts.map(to_number).astype(float)).notna().mean() > 0.5:
+            numbers[snake_case(table.title(i))] = values
+        elif texts.str.match(r"\d\d?:\d\d").mean() > 0.5:
+            clocks.append(_dates("2000-01-01 " + texts) - pd.Timestamp("2000-01-01"))
+        else:
+            dates.append(_dates(texts))
+    if "year" in numbers and "month" in numbers:
+        parts = {part: numbers.get(part, 1) for part in ("year", "month", "day")}
+        dates.append(pd.to_datetime(pd.DataFrame(parts), errors="coerce"))
+    for date in dates:
+        if date.notna().mean() > 0.9:
+            hours = [pd.to_timedelta(numbers[x], x) for x in ("hour", "minute") if x in numbers]
+            has_hours = (date > date.dt.normalize()).any()
+            return sum([] if has_hours else clocks[:1] or hours, date).to_numpy()
+    plain = [*numbers.values(), *(clock.dt.total_seconds() for clock in clocks)]
     return max(plain, key=pd.Series.nunique).to_numpy() if plain else None
 
 
@@ -318,16 +302,41 @@ def _dates(texts: pd.Series) -> pd.Series:
         return min(read(dayfirst=True), read(dayfirst=False), key=badness)
 
 
-# Long form and stacked sites
+def _site_columns(table: Table, labels: list[int], times: Any, V: np.ndarray) -> list[int]:
+    """The columns that tell apart the rows of one time, or else one that parts the table."""
+    texts = {i: table.text(i) for i in labels}
+    count = {i: len(set(texts[i])) for i in labels}
+    if times is not None and _repeat(times):
+        keys, so_far = list[int](), [times]
+        for i in sorted((i for i in labels if count[i] <= len(V) / 2), key=lambda i: -count[i]):
+            before, after = (_grouped(V, *x).ngroups for x in (so_far, [*so_far, texts[i]]))
+            if before < 0.9 * len(V) and after > 1.1 * before:
+                keys, so_far = [*keys, i], [*so_far, texts[i]]
+        return [] if _grouped(V, *so_far).ngroups < 0.9 * len(V) else keys
+    for i in (i for i in labels if 1 < count[i] <= len(V) / 5):
+        in_blocks = np.sum(texts[i][1:] != texts[i][:-1]) == count[i] - 1
+        if times is None:
+            means = _grouped(V, texts[i]).transform("mean")
+            if in_blocks or np.sum(means.var() > (V - means).var()) >= 2:  # it explains two columns
+                return [i]
+        elif in_blocks and _SITE.fullmatch(snake_case(table.title(i))):  # and not, say, a season
+            return [i]
+    return []
 
 
-def _keys(table: Table, kinds: dict[int, str]) -> dict[int, np.ndarray]:
-    """The columns of names that repeat, each as numbers (rows,) in order of first appearance."""
+def _wide(table: Table, times: np.ndarray, nodes: np.ndarray, values: np.ndarray) -> pd.DataFrame:
+    """A table with a row for each time and node, turned so that each node has a column."""
     import pandas as pd
 
-    named = [i for i, kind in kinds.items() if kind in ("text", "key", "site")]
-    keys = {i: pd.factorize(table.text(i))[0] for i in named if len(table.cells)}
-    return {i: k for i, k in keys.items() if 0 < k.max() < len(k) / 2 or kinds[i] == "site"}
+    long = pd.DataFrame({"time": times, "node": nodes, "value": values}).drop_duplicates()
+    if len(again := long.index[long.duplicated(["time", "node"])]):
+        raise table.error(again[0], f"{nodes[again[0]]} has another value for this time; keep one")
+    wide = long.pivot(index="time", columns="node", values="value")
+    return wide.loc[long.time.unique(), long.node.unique()].reset_index()
+
+
+def _joined(table: Table, columns: list[int]) -> np.ndarray:
+    return np.array([" ".join(row) for row in zip(*map(table.text, columns), strict=True)], object)
 
 
 def _grouped(V: np.ndarray, *keys: np.ndarray) -> Any:
@@ -336,48 +345,5 @@ def _grouped(V: np.ndarray, *keys: np.ndarray) -> Any:
     return pd.DataFrame(V).groupby(list(keys), dropna=False, sort=False)
 
 
-def _site_column(
-    table: Table, kinds: dict[int, str], keys: dict[int, np.ndarray], times: Any, V: np.ndarray
-) -> int | None:
-    """The column that tells apart the rows of one time. With no times, one that parts the table."""
-
-    def is_site(i: int) -> bool:
-        in_blocks = (np.diff(keys[i]) >= 0).all() and keys[i].max() < len(V) / 5
-        if times is not None and len(np.unique(times)) < 0.9 * len(V):
-            return _grouped(V, times, keys[i]).ngroups > 0.9 * len(V)
-        if times is not None:
-            return bool(in_blocks and _KEY.fullmatch(snake_case(table.title(i))))
-        within = (V - _grouped(V, keys[i]).transform("mean")).var()
-        apart = np.sum(within < _grouped(V, 0 * keys[i]).var().iloc[0] / 2) >= 2
-        return bool(in_blocks or (apart and keys[i].max() < len(V) / 5))
-
-    given = [i for i in keys if kinds[i] == "site"]
-    return next(iter(given or filter(is_site, keys if V.size else ())), None)
-
-
-def _wide(
-    table: Table, kinds: dict[int, str], keys: dict[int, np.ndarray], times: Any, values: np.ndarray
-) -> tuple[pd.DataFrame, str] | None:
-    """A table with a row for each time and node, turned so that each node has a column."""
-    import pandas as pd
-
-    keys = dict(sorted(keys.items(), key=lambda item: -item[1].max()))
-    timed = [i for i, kind in kinds.items() if kind in ("time", "counter")]
-    if times is None and not timed and len(keys) < 2:
-        return None
-    if times is None:  # the rows are samples, which the first such column names
-        times = table.text(first := (timed or list(keys))[0])
-        keys.pop(first, None)
-    nodes = np.full(len(values), "", object)
-    for i, key in keys.items():  # a column of units, say, tells no more nodes apart
-        if _grouped(values, nodes, key).ngroups > len(set(nodes)) and (
-            _grouped(values, times, nodes).ngroups < 0.9 * len(values)
-        ):
-            nodes = nodes + " " + table.text(i)
-    long = pd.DataFrame({"time": times, "node": [x.strip() for x in nodes], "value": values})
-    long = long.drop_duplicates()
-    for row in long.index[long.duplicated(["time", "node"])][:1]:
-        raise table.error(row, f"{long.node[row]} has another value for this time above; keep one")
-    wide = long.pivot(index="time", columns="node", values="value")
-    wide = wide.loc[long.time.unique(), long.node.unique()].reset_index()
-    return wide, f"The table is in long form. Its nodes are {some(long.node.unique().tolist(), 5)}."
+def _repeat(times: np.ndarray) -> bool:
+    return len(np.unique(times)) < 0.9 * len(times)

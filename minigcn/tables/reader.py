@@ -40,6 +40,7 @@ SUMMARY = re.compile(
     re.IGNORECASE,
 )
 _COMMENT = re.compile(r"[#%]+( |$)")
+_DIGIT = re.compile(r"\d")
 _PLAIN = re.compile(r"(-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?)?")  # not 007, which is a name
 # A number as it is shown to people: -$1,563.29, 1 563, 12%, 1.9 mm, or (4.2) for a debt.
 _DRESSED = re.compile(
@@ -188,6 +189,8 @@ def read_table(
     `decimal` is "." or ",". With `early`, only the first rows are read, and none is refused.
     If `file` is given, `path` only names it in messages.
     """
+    if decimal not in (None, ".", ","):
+        raise InputError(f'the decimal mark must be "." or ",", got {decimal!r}')
     data = read_bytes(path, file)
     lines = [line.decode() for line in islice(io.BytesIO(data), EARLY)]
     separator = "," if path.suffix.lower() in WORKBOOKS else _separator(lines, known)
@@ -293,6 +296,8 @@ def _start(top: list[Row], known: Known | None) -> int:
     for i, (_, cells) in enumerate(top[comments : comments + 20] if known else [], comments):
         named, numbers = known(cells) if known else 0, count_numbers(cells)
         under_header = best is not None and rank[0] and len(cells) == len(top[best][1])
+        if best is not None and cells == top[best][1]:  # files that were joined end to end
+            break
         if named >= 2 and (not numbers, named) >= rank:  # a title may mention some names too
             best, rank = i, (not numbers, named)
         elif named < 2 and numbers >= (2 if under_header else 4):
@@ -315,17 +320,14 @@ def _is_header(first: list[str], below: list[list[str]], known: Known | None) ->
     columns = [[row[i] for row in below if i < len(row)] for i in range(len(first))]
     for cell, column in zip(first, columns, strict=True):
         filled = [text for text in column if text.strip().lower() not in GAPS]
-        if to_number(cell) is None and filled:
-            if not is_quantity(cell) and 2 * sum(map(is_quantity, filled)) > len(filled):
-                return True  # a word above numbers
-            if (
-                not known
-                and not re.search(r"\d", cell)
-                and all(re.search(r"\d", t) for t in filled)
-            ):
-                return True  # a word above dates
+        if to_number(cell) is not None or is_quantity(cell) or not filled:
+            continue
+        above_numbers = sum(map(is_quantity, filled)) > len(filled) / 2
+        above_dates = all(map(_DIGIT.search, filled)) and not _DIGIT.search(cell)
+        if above_numbers or (above_dates and not known):
+            return True
     if not any(map(is_quantity, first)):  # only text, which is data if it comes again
-        return False if {*first} - {""} & {cell for row in below for cell in row} else None
+        return False if any(cell and cell in row for cell in first for row in below) else None
     return False if known else _numbers_are_names(first, columns)
 
 

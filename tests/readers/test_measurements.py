@@ -51,6 +51,7 @@ SAME = {
     "long form with places": long().assign(altitude=np.repeat([5.5, 7, 9, 2], 120)),
     "long form of samples": CLEAN.assign(who=[f"p{i}" for i in range(120)]).melt("who"),
     "codes as names": CLEAN.assign(seat=[f"{i}{'ABC'[i % 3]}" for i in range(120)]),
+    "long form of weeks": CLEAN.assign(week=[f"W{i}" for i in range(120)]).melt("week"),
     "counters": CLEAN.assign(row_no=range(120), id=range(7, 127), t=np.arange(120) / 10),
 }
 
@@ -116,6 +117,15 @@ def test_a_few_far_zeros_must_be_explained(read):
     with pytest.raises(InputError, match="(line 5|row 3): level is 0 .* missing=0.* as_is=True"):
         read(frame)
     assert np.isnan(read(frame, missing=0).values[[3, 50], 3]).all()
+
+
+def test_a_site_and_a_quantity_together_name_a_node(read):
+    found = read(pd.concat([long().assign(place="N"), long().assign(place="S")]))
+    assert found.names[3:5] == ["level N", "heat S"] and found.values.shape == (120, 8)
+
+
+def test_an_index_is_never_a_measurement():
+    assert measurements(CLEAN.rename_axis("person")).names == list(CLEAN)
 
 
 def test_two_values_for_one_time_and_node_are_refused(read):

@@ -118,6 +118,11 @@ def test_the_decimal_mark_can_be_given(read):
     assert [read(text, decimal=mark).numbers([1]).item() for mark in ".,"] == [1200, 1.2]
 
 
+def test_no_row_is_lost_between_two_known_headers(read):
+    table = read("from,to\nA,B\nfrom,to\nB,C\n", known=lambda cells: len({"from", "to"} & {*cells}))
+    assert table.text(0).tolist() == ["A", "B"]
+
+
 def test_names_that_look_like_numbers_stay_as_written(read):
     assert [read(LONG + "007,1.10\n").text(i)[-1] for i in (0, 1)] == ["007", "1.10"]
 

@@ -1,7 +1,4 @@
-"""`GraphLearner`: which nodes belong together? It needs no labels.
-
-From the user's nodes, each in its own unit, to plain columns of mean 0 and deviation 1.
-"""
+"""`GraphLearner`: which nodes belong together? It needs no labels."""
 
 from __future__ import annotations
 
@@ -22,8 +19,7 @@ from minigcn.models.connect.matrices import Method, correlations, root_mean
 from minigcn.models.estimator import About, Estimator, Stored, checked, whole_or_nothing
 from minigcn.models.inputs import by_name, column_names, places
 from minigcn.settings import choice, number, part
-from minigcn.tables.false_values import Codes
-from minigcn.tables.measurements import of_array
+from minigcn.tables.false_values import Codes, without_false_values
 
 MOST_NODES, FEWEST_SAMPLES = 1000, 5
 ENTROPY = 0.001  # the sparsity of a stochastic A
@@ -96,13 +92,11 @@ class GraphLearner(Estimator):
             One for each node. By default they are a DataFrame's columns, or else numbers.
         """
         X, names, self.codes_ = as_nodes(X, self.missing), node_names(X, names), {}
-        if X.shape[2] == 1:
-            table = of_array(X[..., 0], names, as_is=self.as_is)
-            X, self.codes_ = table.values[..., None], table.codes
-            for message in table.notes:
-                note(message)
+        notes: list[str] = []
+        if X.shape[2] == 1 and not self.as_is:
+            X[..., 0], self.codes_, notes = without_false_values(X[..., 0], names)
         units, methods = self._plan(X)
-        for message in units.notes(names):
+        for message in [*notes, *units.notes(names)]:
             note(message)
         Z = units.columns(X)
         errors = matrices.validate(methods, Z, self.progress) if len(methods) > 1 else {}
@@ -126,13 +120,12 @@ class GraphLearner(Estimator):
                 "a graph needs two nodes or more that vary, and are not duplicates of each other"
             )
         automatic = ["rows"] if shared else ["rows", "none"]
+        fit = partial(matrices.quickly, seed=self.seed)
         methods: dict[tuple[str, float], Method] = {}
         for name in automatic if self.constraint == "auto" else [self.constraint]:
             usual = [ENTROPY] if matrices.is_stochastic(name) else L1_STRENGTHS
             for s in usual if self.sparsity is None else [float(self.sparsity)]:
-                methods[name, s] = partial(
-                    matrices.quickly, constraint=name, sparsity=s, seed=self.seed
-                )
+                methods[name, s] = partial(fit, constraint=name, sparsity=s)
         return units, methods
 
     @property
@@ -212,7 +205,7 @@ class GraphLearner(Estimator):
         self.constraint_, self.sparsity_ = about["constraint"], about["sparsity"]
         self.n_features_in_ = len(about["names"])
         self.validation_ = {(name, s): error for name, s, error in about["validation"]}
-        self.codes_ = {int(j): list(map(float, codes)) for j, codes in about.get("codes", [])}
+        self.codes_ = dict(about.get("codes", []))
         n, s = self.n_features_in_, arrays["mean"].shape[1]
         mean = np.where(checked(arrays, "empty", (n, s)), np.nan, checked(arrays, "mean", (n, s)))
         scale, column = checked(arrays, "scale", (n,)), checked(arrays, "column", (n,)).astype(int)
@@ -220,8 +213,6 @@ class GraphLearner(Estimator):
         m = len(self.units_.kept)
         if not (scale.all() and column.min() >= FLAT and column.max() == m - 1):
             raise ValueError("its nodes do not fit its graph")
-        if not set(self.codes_) <= set(range(n)):
-            raise ValueError("its codes for gaps do not fit its nodes")
         self.network_ = nn.Fixed(checked(arrays, "A", (1, m, m)))
 
 
