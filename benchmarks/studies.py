@@ -17,11 +17,13 @@ from pathlib import Path
 import numpy as np
 
 import minigcn
+from minigcn import plots
 from minigcn.cli.output import markdown, mean_and_spread
 from minigcn.experiments.controls import CONTROLS, compare, with_controls
 from minigcn.experiments.folds import assign_folds, fold_numbers, splits
 from minigcn.experiments.sweep import Run, sweep
 from minigcn.models.recipes import make_recipe
+from minigcn.plots.results import comparison
 from minigcn.skeletons.layouts import SBU
 from minigcn.skeletons.synthetic import make_pairs
 
@@ -52,9 +54,11 @@ DECAYS = ((0.003, 0.0), (0.01, 0.01), (0.05, 0.05), (0.15, 0.15))  # of the weig
 CONSTRAINTS = ("none", "sym", "stc", "orth", "sym+orth", "orth+stc")
 
 
-def table(recipes, results, data, seeds):
-    """Each recipe's accuracy, and the first one's lead over it."""
+def table(recipes, results, data, seeds, out):
+    """Each recipe's accuracy, and the first one's lead over it. With `out`, a figure too."""
     methods, leads = compare(recipes, results, data.classes)
+    if out:
+        plots.save(comparison(methods, data.name), out / "accuracies.png")
     rows = [("", "accuracy", "parameters", "the first row's lead")]
     for name, m in methods.items():
         accuracy = mean_and_spread(m["accuracy"], m["std"], seeds, len(m["failed"]))
@@ -98,7 +102,7 @@ def tuned(data, args):
         runs = [Run(tried[i], f, seed) for f, i in best.items() for seed in seeds]
         for run, result in sweep(outer, runs, args.jobs, args.out).items():
             results[replace(run, recipe=arm)] = result
-    print(table(arms, results, data, len(seeds)))
+    print(table(arms, results, data, len(seeds), args.out))
 
 
 def methods(data, args):
@@ -106,7 +110,9 @@ def methods(data, args):
     recipes = {name: make_recipe(**settings) for name, settings in METHODS.items()}
     by_fold, seeds = splits(data, fold_numbers(data)), range(args.seeds or 2)
     runs = [Run(r, f, seed) for r in recipes.values() for f in by_fold for seed in seeds]
-    print(table(recipes, sweep(by_fold, runs, args.jobs, args.out, True), data, len(seeds)))
+    print(
+        table(recipes, sweep(by_fold, runs, args.jobs, args.out, True), data, len(seeds), args.out)
+    )
 
 
 def few(data, args):

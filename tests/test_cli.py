@@ -177,7 +177,7 @@ def test_what_a_score_or_a_model_lacks_is_said_once(tmp_path, capsys):
         write_table(tmp_path / name / "poses.csv", data)
     for command, notes in {
         "train --all": ["not saved", "smaller -K"],
-        "evaluate --seeds 2": ["No groups", "and --test the other", "units"],
+        "evaluate --seeds 2": ["No groups", "and --test the other", "units of the training"],
     }.items():
         assert main([*command.split(), str(tmp_path), "--epochs", "1"]) == 0
         err = capsys.readouterr().err

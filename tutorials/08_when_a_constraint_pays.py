@@ -12,7 +12,7 @@
 # - how to train a model that predicts numbers, with the library's one training loop;
 # - that a true constraint is worth many samples, and that a false one leaves an error which no
 #   number of samples removes;
-# - why free matrices can predict well and still show the wrong graph;
+# - why free matrices can predict well and still be blends of the true ones;
 # - how to learn a graph from a plain table, with no labels at all.
 #
 # ## A teacher and a student
@@ -34,6 +34,8 @@
 # $X$ and $T$, and has to find the $A_k$ and the $W_k$.
 
 # %%
+from itertools import product
+
 import matplotlib.pyplot as plt
 import numpy as np
 from course import show
@@ -49,10 +51,10 @@ X, T = teacher.samples(16, rng)  # both are (nodes, features, samples)
 assert np.array_equal(teacher.A, teacher.A.mT) and (teacher.A.sum(axis=0) == 1).all()
 
 
-def new_student(constraint):
+def new_student(constraint, K=3):
     """Y = Σₖ Aₖ X Wₖ with no bias, where A = constraint(Â)."""
     start = np.random.default_rng(1)  # every student starts from the same weights
-    A_hat, W = start.normal(0, 0.1, (3, 12, 12)), start.normal(0, 0.1, (3, 3, 3))
+    A_hat, W = start.normal(0, 0.1, (K, 12, 12)), start.normal(0, 0.1, (K, 3, 3))
     return nn.GraphConv(nn.Learned(A_hat, minigcn.make_constraint(constraint)), W, None)
 
 
@@ -128,9 +130,11 @@ print(f"the loss fell from {history['loss'][0]:.2f} to {history['loss'][-1]:.2f}
 # ## A fair rival
 #
 # Weight decay and early stopping are the everyday cures for overfitting, and they need no knowledge
-# of the graph. A constraint has to do better than they do. So every student, the free one included,
-# tries four decays, and keeps the one with the lowest loss on the validation samples. There are as
-# many of those as of training samples.
+# of the graph. Nor does a third cure, which is to use a smaller model. A free student has no need
+# of a matrix for "no link", since it can put zeros in the other two. A constraint has to do better
+# than all three cures. So every student tries four decays, with $K = 2$ and $K = 3$, and keeps
+# what gave the lowest loss on the validation samples. There are as many of those as of training
+# samples.
 #
 # We then judge it on new *test* samples. Its *error* is the root of its mean squared distance from
 # the teacher's output without the noise. The teacher is scaled so that a student who always answers
@@ -149,10 +153,10 @@ def error(Y, teacher):
 
 
 def learn(constraint, training, validation):
-    """A and W of the student whose weight decay did best on the validation samples."""
+    """A and W of the student whose K and weight decay did best on the validation samples."""
     tried = []
-    for decay in (0, 0.002, 0.01, 0.04):
-        student = new_student(constraint)
+    for K, decay in product((2, 3), (0, 0.002, 0.01, 0.04)):
+        student = new_student(constraint, K)
         settings = {"rate": 0.05, "gamma": 10, "weight_decay": decay, "operator_decay": decay}
         steps = [training] * 20  # so an epoch is 20 steps, each on all the training samples
         run = fit(student, steps, nn.SquaredError, epochs=10, validation=[validation], **settings)
@@ -245,8 +249,8 @@ assert mean["directed", "sym"][-1] > 4 * mean["directed", "none"][-1]
 # so small that the gap hardly matters: the data now say most of what the constraints said.
 #
 # Counting shows why. Sixteen samples hold $16 \times 36 = 576$ noisy numbers. Ridge regression has
-# to find $36^2 = 1296$ unknowns from them. The free matrices have $3 \times 12^2 = 432$ entries,
-# and symmetry leaves 234 of those. With `sym+orth`, all that is left is one choice among three
+# to find $36^2 = 1296$ unknowns from them. Two free matrices have $2 \times 12^2 = 288$ entries,
+# and symmetry leaves 156 of those. With `sym+orth`, all that is left is one choice among three
 # types, for each of 78 pairs.
 #
 # ## The price of a false constraint
@@ -282,32 +286,39 @@ for seed in seeds:
 # luck of the samples, and shrinks as they grow in number, is called *variance*. A constraint lowers
 # the variance, and a false one pays for that with bias.
 #
-# ## The right predictions from the wrong graph
+# ## The right predictions from other matrices
 #
-# With 128 samples, the free student predicts about as well as any. Has it found the teacher's
-# graph? Let us draw both students' matrices. A student has no way to know which type we call 1 and
-# which 2, so we put its matrices in the order that fits the teacher best.
+# With 128 samples, the free student predicts nearly as well as any. Has it found the teacher's
+# graph? Let us draw both students' matrices for the two types of link. A student has no way to know
+# which type we call 1 and which 2, so `as_types` puts its matrices in the order that fits the
+# teacher best. Then we read each pair's type from its largest entry. For a student with $K = 2$, a
+# pair whose entries are both small has no link. To judge the result, we also need the score of a
+# guess that has learned nothing.
 
 # %%
-from itertools import permutations
+from minigcn.experiments.teacher import as_types
 
 named = {"teacher": teacher.A}
+print(f"always no link  has the right type for {teacher.unlinked:.0%} of the pairs")
 for name in ("none", "sym+orth"):
     A, _ = graphs["symmetric", name, 128, 0]
-    named[name] = max((A[list(order)] for order in permutations(range(3))), key=teacher.agreement)
-    print(f"{name:9} the largest |Aₖ| has the right type for {teacher.agreement(named[name]):.0%}")
+    named[name] = as_types(A, teacher)
+    print(f"{name:9}K = {len(A)}  has the right type for {teacher.agreement(named[name]):.0%}")
 
-figure, axes = plt.subplots(3, 3, figsize=(6.8, 6.2), sharex=True, sharey=True, layout="compressed")
-for row, (name, A) in zip(axes, named.items(), strict=True):
-    for k, ax in enumerate(row):
-        image = plots.matrix(ax, A[k] / abs(A).max(), f"{name}, k = {k}", limits=(-1, 1))
-figure.colorbar(image, ax=axes, shrink=0.5, label="weight, as a share of its model's largest")
+figure, axes = plt.subplots(2, 3, figsize=(7.4, 4.6), sharex=True, sharey=True, layout="compressed")
+for column, (name, A) in zip(axes.T, named.items(), strict=True):
+    for k, ax in enumerate(column, 1):
+        image = plots.matrix(ax, A[k] / abs(A[k]).max(), f"{name}, k = {k}", limits=(-1, 1))
+figure.colorbar(image, ax=axes, shrink=0.7, label="weight, as a share of its matrix's largest")
 show(figure, "The free student's matrices are blends. Those of sym+orth are the teacher's")
 
-assert teacher.agreement(named["sym+orth"]) > 0.95 > 0.8 > teacher.agreement(named["none"])
+stray = {name: abs(A[1][teacher.A[2] == 1]).mean() / abs(A[1]).max() for name, A in named.items()}
+assert stray["none"] > 0.1 > 0.02 > stray["sym+orth"]  # what A₁ holds at the links of type 2
+assert teacher.agreement(named["sym+orth"]) > 0.95 and teacher.agreement(named["none"]) > 0.7
 
 # %% [markdown]
-# The free student's matrices are blends of the teacher's, and more samples would not sort them out.
+# The free student knows which pairs are linked, and most of its types can be read off. But each of
+# its matrices holds links of both types. They are blends, and more samples would not sort them out.
 # To see why, add any multiple $c$ of one matrix to another, and correct for that in the filters:
 #
 # $$
@@ -328,7 +339,7 @@ assert (A[1] * A[2]).any()  # but now two matrices share their edges
 # %% [markdown]
 # The last line shows the cure. A blend puts two matrices on the same edge, and that is just what
 # `orth` forbids. So orthogonality has a second use, which does not fade with more data: it makes
-# the matrices mean something.
+# each matrix stand for one kind of link.
 #
 # ## A graph with no labels
 #
