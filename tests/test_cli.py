@@ -3,8 +3,10 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 from figurine import ACTIONS, acts, write_table
 
@@ -171,9 +173,9 @@ def test_a_model_remembers_how_its_clips_were_read_and_gives_each_its_doubt(run,
 
 
 def test_what_a_score_or_a_model_lacks_is_said_once(tmp_path, capsys):
-    for name, seed in ("train", 0), ("test", 1):
+    for name, units in ("train", 1), ("test", 1000):
         (tmp_path / name).mkdir()
-        data = acts(ACTIONS * 3, seed, lambda frames: 1000**seed * frames)
+        data = acts(ACTIONS * 3, seed=units, change=partial(np.multiply, units))
         write_table(tmp_path / name / "poses.csv", data)
     for command, notes in {
         "train --all": ["not saved", "smaller -K"],

@@ -12,7 +12,7 @@ import minigcn
 from minigcn import ActionModel, DataWarning, InputError, Segmenter
 from minigcn.cli import main
 from minigcn.models.recipes import make_recipe
-from minigcn.plots.poses import typical_pose
+from minigcn.plots.poses import mean_pose
 from minigcn.skeletons import corrections
 
 pytestmark = pytest.mark.filterwarnings("error::minigcn.DataWarning")
@@ -316,9 +316,9 @@ def test_the_weighted_loss_has_the_right_gradient(rng):
 
 
 def test_image_coordinates_are_drawn_head_up():
-    pose = typical_pose(PAIRS)
+    pose = mean_pose(PAIRS)
     assert pose[PAIRS.layout.joints.index("a_head"), 1] > 0
-    np.testing.assert_allclose(typical_pose(changed(PAIRS, frames=lambda x: x * [1, -1, 1])), pose)
+    np.testing.assert_allclose(mean_pose(changed(PAIRS, frames=lambda x: x * [1, -1, 1])), pose)
 
 
 @pytest.mark.real_data

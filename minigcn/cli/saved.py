@@ -76,7 +76,8 @@ def _clips(args: argparse.Namespace, model: ActionModel, window: int = 0) -> Dat
     window = window or model.recipe.window
     if args.paths:
         more = {"people": args.people or len(model.layout.people()), "row_labels": bool(window)}
-        more["third"] = args.third or model.conventions_.get("third")
+        for name in ("third", "min_confidence"):  # the model applies the others after reading
+            more[name] = args.given.get(name, model.conventions_.get(name))
         data = options.read(args, *args.paths, **more)
     else:
         data = make_linked_clips(1) if set(model.classes) <= set(LINKS) else make_interactions(1)

@@ -113,7 +113,7 @@ def _violations(model: ActionModel) -> dict[str, float]:
 
 def _draw(model: ActionModel, data: Dataset, report: dict[str, Any], out: Path) -> None:
     from minigcn import plots
-    from minigcn.plots.poses import typical_pose
+    from minigcn.plots.poses import mean_pose
 
     plots.save(plots.training_curves(model.history_), out / "curves.png")
     if report["n_test"]:
@@ -123,4 +123,4 @@ def _draw(model: ActionModel, data: Dataset, report: dict[str, Any], out: Path) 
         tied = rows_are_tied(model.network_)
         plots.save(plots.operator_heatmaps(A, data.layout.joints, tied), out / "operators.png")
         edges = plots.operator_edges if tied else plots.gathered_together
-        plots.save(edges(A, typical_pose(data), data.layout), out / "edges.png")
+        plots.save(edges(A, mean_pose(data), data.layout), out / "edges.png")

@@ -44,7 +44,8 @@ def compare(
 
     A lead is over the seeds with which neither diverged, and is left out if there are none.
     """
-    first, *others = own = {
+    first, *others = recipes
+    own = {
         name: {run: result for run, result in results.items() if run.recipe == recipe}
         for name, recipe in recipes.items()
     }

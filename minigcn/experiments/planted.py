@@ -5,11 +5,12 @@ undo any shuffle of A's rows, and no amount of data would tell which row is whic
 """
 
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 
 from minigcn.errors import InputError
+from minigcn.models.edges.links import auc
+from minigcn.settings import number, valid
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,16 +37,10 @@ def make_planted(
     and columns all sum to 1. W's columns are orthonormal, so the classes are equally likely.
     More samples from the same seed extend the data, and leave the graph as it is.
     """
-    for name, value, least in (
-        ("nodes", nodes, 2),
-        ("degree", degree, 1),
-        ("samples", samples, 1),
-        ("features", features, 2),
-        ("classes", classes, 2),
-        ("seed", seed, 0),
-    ):
-        if not isinstance(value, Integral) or value < least:
-            raise InputError(f"{name} must be a whole number of at least {least}, got {value!r}")
+    sizes = {"nodes": nodes, "degree": degree, "samples": samples, "classes": classes}
+    for name, size in sizes.items():
+        valid(name, size, number(2, low=2 if name in ("nodes", "classes") else 1))
+    valid("seed", seed, number(0, low=0))
     if degree >= nodes:
         raise InputError(f"a node has only {nodes - 1} others to link to, but degree is {degree}")
     if classes > features:
@@ -87,6 +82,4 @@ def edge_auc(scores: np.ndarray, A: np.ndarray) -> float:
         raise InputError("the scores hold NaN")
     if edges.all() or not edges.any():
         raise InputError("A needs at least one edge and one non-edge")
-    others = np.sort(scores[~edges])
-    below, up_to = (np.searchsorted(others, scores[edges], side) for side in ("left", "right"))
-    return float(np.mean(below + up_to) / (2 * len(others)))
+    return auc(scores.ravel(), edges.ravel().astype(int))

@@ -112,17 +112,17 @@ def sweep(
     paths = _paths(splits, runs, plugins, folder) if folder else {}
     results = {run: kept for run, path in paths.items() if (kept := _read(path))}
     todo = [run for run in dict.fromkeys(runs) if run not in results]
-    total, unsaved = len(results) + len(todo), []
+    total = len(results) + len(todo)
     with _in_parallel(splits, todo, jobs) as finished:
         for i, result in counted(finished, total, "run", progress, len(results)):
             results[todo[i]] = result
-            unsaved.append(todo[i])
-            while folder and unsaved and not all(x.failure for x in results.values()):
-                run = unsaved.pop()  # a sweep in which nothing succeeds leaves nothing behind
-                record = {"run": asdict(run), "result": asdict(results[run])}
-                write_text(paths[run], json.dumps(record, default=repr))
+            if folder and not result.failure:
+                _keep(paths[todo[i]], todo[i], result)
     results = {run: results[run] for run in runs}
     _report(results)
+    for run in todo:  # failures are kept last, so that a sweep which fails leaves nothing behind
+        if folder and results[run].failure:
+            _keep(paths[run], run, results[run])
     return results
 
 
@@ -149,12 +149,11 @@ def fingerprint(split: Split, plugins: Sequence[Path]) -> str:
     """A digest of a fold's clips, of every source file of the package, and of the plugins."""
     digest = hashlib.sha256(_contents([*sorted(PACKAGE.rglob("*.py")), *plugins]))
     for data in split:
-        for part in (data, *data.clips):
-            for field in fields(part):
-                if isinstance(value := getattr(part, field.name), np.ndarray):
-                    digest.update(repr(value.shape).encode() + value.tobytes())
-                elif field.name != "clips":
-                    digest.update(repr(value).encode())
+        digest.update(repr(replace(data, clips=())).encode())
+        for value in (getattr(clip, x.name) for clip in data.clips for x in fields(clip)):
+            if isinstance(value, np.ndarray):
+                value = value.shape, short_digest(value.tobytes())
+            digest.update(repr(value).encode())
     return digest.hexdigest()
 
 
@@ -196,6 +195,10 @@ def short_digest(data: bytes) -> str:
 
 def _contents(paths: Iterable[Path]) -> bytes:
     return b"".join(path.read_bytes() for path in paths if path.is_file())
+
+
+def _keep(path: Path, run: Run, result: Result) -> None:
+    write_text(path, json.dumps({"run": asdict(run), "result": asdict(result)}, default=repr))
 
 
 def _read(path: Path) -> Result | None:

@@ -88,15 +88,8 @@ def animate_clip(clip: Clip, layout: Layout, fps: float = 15) -> FuncAnimation:
     return FuncAnimation(figure, draw, frames=len(clip.frames), interval=1000 / fps)
 
 
-def typical_pose(data: Dataset) -> np.ndarray:
-    """(n, 2 or 3): the median first pose of the clips in `data`, head up, for drawing links on."""
-    first = [face_off(clip.frames, data.layout)[0] for clip in data.clips[:500]]
-    pose = np.median(first, axis=0)
-    return pose * _way_up(pose, data.layout)
-
-
 def mean_pose(data: Dataset) -> np.ndarray:
-    """(n, 2 or 3): the mean pose of the clips in `data`, each centred, with the head up."""
+    """(n, 2 or 3): the mean pose of the clips in `data`, head up, for drawing links on."""
     clips = data.clips[:: len(data.clips) // 500 + 1]
     pose = np.mean([face_off(clip.frames, data.layout).mean(axis=0) for clip in clips], axis=0)
     return pose * _way_up(pose, data.layout)
