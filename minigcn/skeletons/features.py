@@ -87,14 +87,7 @@ def transform(frames: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
 
 def centre(frames: np.ndarray) -> np.ndarray:
-    """The clip (..., T, n, d), with its mean position at the origin.
-
-    Examples
-    --------
-    >>> centre(np.array([[[1.0, 5.0], [3.0, 5.0]]]))
-    array([[[-1.,  0.],
-            [ 1.,  0.]]])
-    """
+    """The clip (..., T, n, d), with its mean position at the origin."""
     return shift(frames, -middle(frames))
 
 
@@ -129,9 +122,8 @@ def similarity(frames: np.ndarray, layout: Layout) -> np.ndarray:
     torso along y.
     """
     index = {name.removeprefix("a_"): i for i, name in enumerate(layout.joints)}
-    below = [index[name] for name in ("torso",) if name in index] or [
-        index[name] for name in ("left_hip", "right_hip") if name in index
-    ]
+    trunk = ["torso"] if "torso" in index else ["left_hip", "right_hip"]
+    below = [index[name] for name in trunk if name in index]
     if not (below and "left_shoulder" in index and "right_shoulder" in index):
         raise InputError(
             "similarity normalisation needs joints named left_shoulder, right_shoulder, and "
@@ -153,14 +145,7 @@ def _unit(v: np.ndarray) -> np.ndarray:
 
 
 def standard_size(frames: np.ndarray) -> np.ndarray:
-    """The clip (..., T, n, d), centred, and scaled so that its coordinates' mean square is 1.
-
-    Examples
-    --------
-    >>> standard_size(np.array([[[0.0, 0.0], [6.0, 6.0]]]))
-    array([[[-1., -1.],
-            [ 1.,  1.]]])
-    """
+    """The clip (..., T, n, d), centred, and scaled so that its coordinates' mean square is 1."""
     frames = centre(frames)
     numbers = frames.reshape(*frames.shape[:-3], -1)
     size = np.sqrt(np.vecdot(numbers, numbers) / numbers.shape[-1])

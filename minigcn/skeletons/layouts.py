@@ -44,13 +44,12 @@ class Layout:
         """The joint indices of each person: one list, or two."""
         if self.swapped() is None:
             return [list(range(len(self.joints)))]
-        return [
-            [i for i, name in enumerate(self.joints) if name[:2] == who] for who in ("a_", "b_")
-        ]
+        return [[i for i, x in enumerate(self.joints) if x.startswith(who)] for who in ("a_", "b_")]
 
 
 @lru_cache(maxsize=16)  # every clip of a set asks the same question, several times
 def _partners(joints: tuple[str, ...], one: str, other: str, pattern: str) -> tuple[int, ...]:
+    """Each joint's partner: the one with `one` and `other` exchanged where `pattern` finds them."""
     index = {name: i for i, name in enumerate(joints)}
     names = [re.sub(pattern, lambda found: other if found[0] == one else one, j) for j in joints]
     if tuple(names) == joints or not all(name in index for name in names):
@@ -59,20 +58,12 @@ def _partners(joints: tuple[str, ...], one: str, other: str, pattern: str) -> tu
 
 
 def numbered(n: int) -> Layout:
-    """A skeleton whose joints are called 0, 1, 2 and so on, with no bones.
-
-    >>> numbered(2)
-    Layout(joints=('0', '1'), bones=())
-    """
+    """A skeleton whose joints are called 0, 1, 2 and so on, with no bones."""
     return Layout(tuple(map(str, range(n))))
 
 
 def two_people(person: Layout) -> Layout:
-    """Two copies of a skeleton, with no bone between them.
-
-    >>> two_people(Layout(("head", "hip"), ((0, 1),)))
-    Layout(joints=('a_head', 'a_hip', 'b_head', 'b_hip'), bones=((0, 1), (2, 3)))
-    """
+    """Two copies of a skeleton, with no bone between them. Their joints start a_ and b_."""
     n = len(person.joints)
     joints = tuple(f"{who}_{joint}" for who in "ab" for joint in person.joints)
     return Layout(joints, person.bones + tuple((i + n, j + n) for i, j in person.bones))

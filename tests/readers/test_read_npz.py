@@ -6,7 +6,8 @@ import pytest
 from recording_files import contents, refusal, write
 
 from minigcn.skeletons.layouts import Layout
-from minigcn.skeletons.readers import LIMITS, read_dataset
+from minigcn.skeletons.readers import read_dataset
+from minigcn.skeletons.readers.formats import LIMITS
 
 FRAMES = np.arange(1.0, 49).reshape(2, 4, 2, 3)
 
@@ -54,7 +55,7 @@ def test_an_unknown_key_is_named(tmp_path):
         ({"frames": FRAMES, "labels": np.array(["a", "b"], object)}, "`labels` holds pickled"),
         ({"frames": FRAMES, "labels": [b"\xe9", b"a"]}, "not Unicode"),
         ({"frames": FRAMES, "labels": np.frombuffer(b"abcdefgh", "<U1")}, "not Unicode"),
-        ({"frames": FRAMES, "labels": [1, 2, 3]}, "`labels` is (3,)"),
+        ({"frames": FRAMES, "labels": [1, 2, 3]}, "`labels` needs one entry for each clip"),
         ({"frames": FRAMES, "labels": np.eye(2)}, "`labels` is (2, 2)"),
         ({"frames": FRAMES, "joints": ["Nose", "nose"]}, "repeated name, 'nose'"),
     ],

@@ -61,8 +61,8 @@ def test_a_file_without_bodies_is_named_and_left_out(tmp_path, frames):
         (2, "-1", "line 2: '-1' is not a number of bodies"),
         (4, "20", "line 4: a body has 25 joints, not 20"),
         (6, "1 2 3", "line 6: expected a joint's 12 fields, found 3"),
-        (6, "1 a 3" + " 0" * 9, "line 6: y is 'a'"),
-        (7, "1 2 inf" + " 0" * 9, "line 7: z is infinite"),
+        (6, "1 a 3" + " 0" * 9, "line 6: could not convert string to float: 'a'"),
+        (7, "1 2 inf" + " 0" * 9, "line 7: a number is infinite"),
         (30, f"{ONE}" + " 0" * 9, "line 30: this body is in the frame twice"),
     ],
 )

@@ -5,7 +5,8 @@ import unicodedata
 import pytest
 from recording_files import TABLE, pose_table, refusal, sbu_text, write
 
-from minigcn.skeletons.readers import LIMITS, read_dataset
+from minigcn.skeletons.readers import read_dataset
+from minigcn.skeletons.readers.formats import LIMITS
 
 CLIP = pose_table(["head_x", "head_y", "hand_x", "hand_y"], rows=2)
 

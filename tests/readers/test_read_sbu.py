@@ -62,10 +62,12 @@ def test_zips_beside_their_unpacked_folders_are_not_read_twice(tmp_path):
     assert "s01s02.zip" in dataset.notes[0]
 
 
-def test_two_copies_of_a_set_are_refused(tmp_path):
+def test_two_copies_of_a_set_stay_in_one_group(tmp_path):
     write_tree(tmp_path / "first")
     write_tree(tmp_path / "second")
-    assert "clip s01s02/01/001 is also in" in refusal(tmp_path)
+    clips = read_dataset(tmp_path).clips
+    assert len({clip.name for clip in clips}) == 6
+    assert [clip.group for clip in clips] == 2 * [take[:6] for take in TAKES]
 
 
 def test_one_set_and_one_file_keep_their_labels(tmp_path, monkeypatch):
@@ -76,9 +78,8 @@ def test_one_set_and_one_file_keep_their_labels(tmp_path, monkeypatch):
     assert (contents(single)[1], single.notes) == (whole[2:], ())
 
 
-@pytest.mark.parametrize("name", ["skeleton_pos.txt", "renamed.txt"])
-def test_a_file_outside_the_tree_has_no_label(tmp_path, name):
-    dataset = read_dataset(write(tmp_path / name, TEXT))
+def test_a_file_outside_the_tree_has_no_label(tmp_path):
+    dataset = read_dataset(write(tmp_path / "skeleton_pos.txt", TEXT))
     assert (dataset.layout, dataset.clips[0].label, dataset.official_folds) == (SBU, None, ())
 
 
@@ -87,34 +88,24 @@ def test_other_sets_are_not_called_sbu(tmp_path):
     assert (dataset.name, dataset.official_folds, dataset.notes) == ("mine", (), ())
 
 
-SAME = {
-    "BOM and CRLF": "\ufeff" + TEXT.replace("\n", "\r\n"),
-    "decimal commas": TEXT.replace(",", ";").replace(".", ","),
-    "tabs": TEXT.replace(",", "\t"),
-    "empty rows": TEXT.replace("\n", ",\n\n"),
-    "title and header": "Take 1, 2012\nframe" + ",x,y,z" * 30 + "\n" + TEXT,
-    "rows reversed": "\n".join(reversed(TEXT.splitlines())),
-}
-
-
-@pytest.mark.parametrize("how", SAME)
-def test_the_way_a_file_is_saved_changes_nothing(tmp_path, how):
+def test_a_bom_line_endings_and_blank_lines_change_nothing(tmp_path):
     path = tmp_path / "skeleton_pos.txt"
-    assert contents(read_dataset(write(path, TEXT))) == contents(
-        read_dataset(write(path, SAME[how]))
-    )
+    plain = contents(read_dataset(write(path, TEXT)))
+    assert contents(read_dataset(write(path, "\ufeff" + TEXT.replace("\n", "\r\n\r\n")))) == plain
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         (TEXT[:-30], "line 3: expected 91 cells"),
-        (TEXT.replace("\n56,", "\n55,"), "line 2: frame 55 is already on line 1"),
-        ("x" + TEXT, "line 1: the frame is 'x55'"),
-        (TEXT.rstrip() + "!", "line 3: column 91 is"),
+        (TEXT.replace(",", ";").replace(".", ","), "with commas and decimal points"),
+        (TEXT.replace("\n56,", "\n55,"), "line 2: the frames need whole numbers, in rising order"),
+        (TEXT.replace("\n56,", "\n55.5,"), "line 2: the frames need whole numbers"),
+        ("x" + TEXT, "line 1: could not convert string to float: 'x55'"),
+        (TEXT.rstrip() + "e99", "line 3: a number is infinite or beyond"),
         ("", "is empty"),
     ],
-    ids=["cut short", "repeated frame", "first row", "text", "empty"],
+    ids=["cut short", "decimal commas", "repeated frame", "half a frame", "text", "huge", "empty"],
 )
 def test_a_broken_file_is_named_in_a_tree_and_in_a_zip(tmp_path, text, cause):
     member = f"{TAKES[1]}/skeleton_pos.txt"

@@ -280,8 +280,6 @@ def test_openposes_coco_model_has_names_and_still_fits_numbered_joints(tmp_path)
     data = read_dataset(tmp_path)
     assert [data.layout.joints[j] for j in (1, 8, 17)] == ["neck", "right_hip", "left_ear"]
     assert match_joints(data, numbered(18)).clips[0].frames[0, 17].tolist() == [5, 18]
-    bones = write(tmp_path / "bones.txt", "0,1\nneck,left_ear")
-    assert read_dataset(tmp_path, bones=bones).layout.bones == ((0, 1), (1, 17))
 
 
 @pytest.mark.parametrize("body", [{}, {"pose_keypoints_2d": []}, {"pose_keypoints_2d": [0] * 75}])

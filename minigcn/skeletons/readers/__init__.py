@@ -2,32 +2,21 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from minigcn.errors import InputError, some
-from minigcn.skeletons.clips import Clip, Dataset
+from minigcn.skeletons.clips import Dataset
 from minigcn.skeletons.readers import formats
-from minigcn.skeletons.readers.conventions import (
-    Conventions,
-    add_bones,
-    match_joints,
-    merge,
-    noted,
-    read_as,
-)
-from minigcn.skeletons.readers.formats import LIMITS, OTHERWISE, as_frames, check_size
+from minigcn.skeletons.readers.conventions import Conventions, add_bones, merge, noted
+from minigcn.skeletons.readers.conventions import match_joints as match_joints
+from minigcn.skeletons.readers.conventions import read_as as read_as
+from minigcn.skeletons.readers.formats import OTHERWISE, check_size
+from minigcn.skeletons.readers.formats import as_frames as as_frames
 from minigcn.skeletons.readers.table import find_columns, open_table, read_poses
 from minigcn.tables import files_under, reading, tidy
-
-__all__ = [
-    "LIMITS", "Conventions", "as_frames", "from_arrays", "is_recording", "match_joints",
-    "read_as", "read_dataset",
-]  # fmt: skip
 
 # Each kind of file, by its name in lower case. If a folder holds several, the first here is read.
 _KINDS = {
@@ -78,22 +67,11 @@ def read_dataset(
     Dataset
         Each clip's frames are (frames, joints, 2 or 3), float32 and finite.
     """
-    parts: dict[Path, Dataset] = {}
-    coordinates, clips, given = 0, 0, Conventions(**conventions)
-    for one in dict.fromkeys(map(Path, (path, *more_paths))):
-        with reading(one):
-            skip = Path(bones) if bones else None
-            part = _read_folder(one, given, skip) if one.is_dir() else _read_file(one, given)
-        clips += len(part.clips)
-        coordinates += sum(clip.frames.size for clip in part.clips)
-        check_size(one, clips=clips, coordinates=coordinates)
-        parts[one] = given.apply(part)
-
-    name = some([part.name for part in parts.values()], 3)
-    named = [replace(part, name=str(one)) for one, part in parts.items()]
-    if bones:
-        named = [add_bones(part, bones) for part in named]
-    data = given.finish(merge(some(list(parts), 3), named))
+    given, paths = Conventions(**conventions), list(dict.fromkeys(map(Path, (path, *more_paths))))
+    parts = _each_of(paths, lambda one: given.apply(_read_path(one, given, bones)))
+    name = some([part.name for part in parts], 3)
+    parts = [replace(part, name=str(one)) for one, part in zip(paths, parts, strict=True)]
+    data = given.finish(merge(some(paths, 3), [add_bones(part, bones) for part in parts]))
     return formats.with_sbu_folds(replace(data, name=name))
 
 
@@ -128,7 +106,7 @@ def from_arrays(
     """
     given = Conventions(**conventions)
     dataset = given.apply(formats.read_arrays(clips, labels, groups, joints))
-    return given.finish(add_bones(dataset, bones) if bones else dataset)
+    return given.finish(add_bones(dataset, bones))
 
 
 def _kind(path: Path) -> str | None:
@@ -141,42 +119,13 @@ def _stem(path: Path) -> str:
     return tidy(Path(re.sub(r"(?i)(\.[ct]sv)\.(gz|bz2|xz|zip)$", r"\1", path.name)).stem)
 
 
-def _read_file(path: Path, conventions: Conventions) -> Dataset:
-    """One file of any format. Text with an unknown name is a table, or SBU if it starts like it."""
-    kind, suffix = _kind(path), path.suffix.lower()
-    if suffix in _NOT_READ:
-        raise InputError(
-            f"{path}: {suffix} is not read; save it as CSV with columns such as nose_x "
-            f"and nose_y, or as .npz. {OTHERWISE}"
-        )
-    with reading(path):
-        if suffix == ".json":
-            return formats.read_openpose([path], path.parent, conventions)
-        if kind == "zip" and (data := formats.read_sbu_zip(path)):
-            return data
-        if kind == "ntu":
-            return formats.read_ntu(path)
-        if kind == "npz":
-            return formats.read_npz(path)
-        if kind == "sbu" or (kind is None and _starts_like_sbu(path)):
-            return formats.read_sbu(path)
-        return read_poses(open_table(path), _stem(path), conventions)
-
-
-def _starts_like_sbu(path: Path) -> bool:
-    table = open_table(path, early=True)
-    return table.header is None and table.cells.shape[1] == formats.SBU_COLUMNS
-
-
 def is_recording(path: Path) -> bool:
     """False for a plain table: one whose columns are not mostly the coordinates of three joints."""
-    kind = _kind(path)
-    if not path.is_file() or kind in ("sbu", "ntu", "npz"):
+    kind, suffix = _kind(path), path.suffix.lower()
+    if not path.is_file() or kind in ("sbu", "ntu", "npz") or suffix in (".json", *_NOT_READ):
         return True
     with reading(path):
-        if path.suffix.lower() in (".json", *_NOT_READ):
-            return True
-        if formats.read_sbu_zip(path) if kind == "zip" else not kind and _starts_like_sbu(path):
+        if kind == "zip" and formats.read_sbu_zip(path):
             return True
     try:
         columns = find_columns(open_table(path, early=True), Conventions())
@@ -186,47 +135,65 @@ def is_recording(path: Path) -> bool:
     return whole_poses or "joint" in columns.fields
 
 
-def _read_folder(folder: Path, conventions: Conventions, skip: Path | None) -> Dataset:
-    """Every file of one kind under a folder, except the file `skip`."""
-    everything = list(files_under(folder))
-    found = {path: kind for path in everything if (kind := _kind(path))}
-    if skip is not None and skip.exists():
-        found = {path: kind for path, kind in found.items() if not path.samefile(skip)}
-    if not found and any(path.name.endswith(("_A.txt", ".edgelist")) for path in everything):
-        raise InputError(f"{folder}: holds graphs, and no recordings. {formats.GRAPHS}")
+def _each_of(paths: list[Path], read: Callable[[Path], Dataset]) -> list[Dataset]:
+    """Read the paths in turn, and stop as soon as they pass a limit together."""
+    parts, clips, coordinates = [], 0, 0
+    for path in paths:
+        with reading(path):
+            parts.append(part := read(path))
+        clips += len(part.clips)
+        coordinates += sum(clip.frames.size for clip in part.clips)
+        check_size(path, clips=clips, coordinates=coordinates)
+    return parts
+
+
+def _read_path(path: Path, conventions: Conventions, bones: str | Path | None = None) -> Dataset:
+    """A folder, or a file of any format. A file with an unknown name is a table."""
+    kind, suffix = _kind(path), path.suffix.lower()
+    if path.is_dir():
+        return _read_folder(path, conventions, bones)
+    if suffix in _NOT_READ:
+        raise InputError(
+            f"{path}: {suffix} is not read; save it as CSV with columns such as nose_x "
+            f"and nose_y, or as .npz. {OTHERWISE}"
+        )
+    if suffix == ".json":
+        return formats.read_openpose([path], path.parent, conventions)
+    if kind == "zip" and (data := formats.read_sbu_zip(path)):
+        return data
+    if kind == "sbu":
+        return formats.read_sbu(path)
+    if kind == "ntu":
+        return formats.read_ntu(path)
+    if kind == "npz":
+        return formats.read_npz(path)
+    return read_poses(open_table(path), _stem(path), conventions)
+
+
+def _read_folder(folder: Path, conventions: Conventions, bones: str | Path | None) -> Dataset:
+    """Every file of one kind under a folder, except the list of `bones`."""
+    found = {path: kind for path in files_under(folder) if (kind := _kind(path))}
+    if bones and Path(bones).exists():
+        found = {path: kind for path, kind in found.items() if not path.samefile(bones)}
     if not found:
         raise InputError(
             f"{folder}: holds no recordings (.csv, .tsv, .xlsx, .npz, .zip, .skeleton, "
-            f"{formats.SBU_FILE}, or OpenPose's numbered .json). {OTHERWISE}"
+            f"skeleton_pos.txt, or OpenPose's numbered .json). {OTHERWISE}"
         )
     kind = next(kind for kind in _KINDS if kind in found.values())
     files = [path for path in found if found[path] == kind]
     if kind == "openpose":
         return formats.read_openpose(files, folder, conventions)
     # DeepLabCut writes X_filtered.csv or Xfiltered.csv beside X.csv. Both are one video.
-    stems = {path: path.parent / _stem(path) for path in files} if kind == "csv" else {}
-    twins = {f"{stem}".lower() for stem in stems.values()}
-    raw = [p for p in stems if any(f"{stems[p]}{x}filtered".lower() in twins for x in ("_", ""))]
+    stems = {path: str(path.parent / _stem(path)).lower() for path in files if kind == "csv"}
+    filtered = {match[1] for x in stems.values() if (match := re.fullmatch("(.*?)_?filtered", x))}
+    raw = [path for path, stem in stems.items() if stem in filtered]
     files = sorted(set(files) - set(raw))
-    check_size(folder, clips=len(files))
 
-    parts: list[Dataset] = []
-    known: dict[str, tuple[Path, Clip]] = {}
-    coordinates = 0
-    for path in files:
-        part = replace(_read_file(path, conventions), name=str(path))
-        if part.layout.bones == ():  # SBU and NTU, which have bones, name their clips themselves
-            part = _filed(part, path.relative_to(folder), whole_path=bool(conventions.names))
-        if parts and (odd := set(part.layout.joints) ^ set(parts[0].layout.joints)):
-            raise InputError(f"{path} and {files[0]}: only one has the joints {some(sorted(odd))}")
-        for clip in part.clips:
-            first, twin = known.setdefault(clip.name, (path, clip))
-            if twin is not clip and np.array_equal(twin.frames, clip.frames, equal_nan=True):
-                raise InputError(f"{path}: clip {clip.name} is also in {first}; keep one copy")
-            coordinates += clip.frames.size
-        check_size(folder, clips=len(known), coordinates=coordinates)
-        parts.append(part)
-
+    parts = _each_of(files, lambda path: _read_filed(path, folder, conventions))
+    for part in parts:
+        if odd := sorted(set(part.layout.joints) ^ set(parts[0].layout.joints)):
+            raise InputError(f"{part.name} and {files[0]}: only one has the joints {some(odd)}")
     data = merge(tidy(Path(os.path.abspath(folder)).name), parts)
     others = [path for path in found if found[path] not in (kind, "openpose")]
     for paths, why in (
@@ -238,15 +205,18 @@ def _read_folder(folder: Path, conventions: Conventions, skip: Path | None) -> D
     return data
 
 
-def _filed(part: Dataset, path: Path, whole_path: bool) -> Dataset:
+def _read_filed(path: Path, folder: Path, conventions: Conventions) -> Dataset:
     """A clip in <label>/<clip>.csv takes its folder's name as its label, unless it has its own.
 
-    Its name starts with its folders. With `whole_path`, a clip that is not named after its file,
-    such as one of SLEAP's tracks, gets the file's name too, where `names` can find it.
+    Its name starts with its folders. For the pattern `names`, a clip that is not named after its
+    file, such as one of SLEAP's tracks, gets the file's name too.
     """
-    above, stem, clips = list(map(tidy, path.parts[:-1])), _stem(path), []
+    part = replace(_read_path(path, conventions), name=str(path))
+    if part.layout.bones:  # only SBU and NTU have them, and they name their clips themselves
+        return part
+    above, stem, clips = list(map(tidy, path.relative_to(folder).parts[:-1])), _stem(path), []
     for clip in part.clips:
         label = clip.label or (above[-1] if above and not clip.row_labels else None)
-        file = [stem] if whole_path and clip.name.partition("/")[0] != stem else []
+        file = [stem] if conventions.names and clip.name.partition("/")[0] != stem else []
         clips.append(replace(clip, name="/".join([*above, *file, clip.name]), label=label))
     return replace(part, clips=tuple(clips))

@@ -18,10 +18,6 @@ from minigcn.skeletons.missing import fill_missing, is_seen
 from minigcn.tables import read_bytes, snake_case
 
 UNSURE = 0.1  # a joint with a lower confidence is missing, unless the user gives a threshold
-TAKEN_AS_MISSING = (
-    f"Positions with a confidence below {UNSURE} are taken as missing. "
-    "For another threshold, give min_confidence=…."
-)
 OF_POSITIONS = ("third", "missing", "min_confidence", "up")  # those that a model remembers
 
 
@@ -38,11 +34,6 @@ class Conventions(Settings):
     names: str | None = None
     label: str | None = None
     group: str | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.names:
-            _pattern(self.names)  # refuse a wrong one before any file is read
 
     @property
     def threshold(self) -> float:
@@ -65,11 +56,9 @@ class Conventions(Settings):
         if self.third is None and _third_is_confidence(data):
             why = 'The third value of each joint behaves like a confidence. If not, give third="z".'
             data = read_as(noted(data, why), {"third": "confidence"})
-        unlabelled = [clip.name for clip in data.clips if not (clip.label or clip.row_labels)]
         ungrouped = [clip.name for clip in data.clips if clip.group is None]
-        for tag, names in (("label", unlabelled), ("group", ungrouped)):
-            if 0 < len(names) < len(data.clips):
-                data = noted(data, f"Clips that have no {tag}, though others do: {some(names)}.")
+        if 0 < len(ungrouped) < len(data.clips):
+            data = noted(data, f"Clips that have no group, though others do: {some(ungrouped)}.")
         return _upright(data, self.up or "y")
 
 
@@ -80,10 +69,11 @@ def noted(data: Dataset, *notes: str) -> Dataset:
 
 def read_as(data: Dataset, remembered: Mapping[str, Any]) -> Dataset:
     """Apply a model's `Dataset.conventions` to clips that are already read, if they lack them."""
-    done = {"third": "z" if data.clips[0].frames.shape[-1] == 3 else "confidence", "up": "y"}
-    done |= data.conventions
-    settled = {*data.given, *{"up"} & {*data.conventions}}  # the clips are turned only once
-    wanted = {k: v for k, v in remembered.items() if k not in settled and v != done.get(k)}
+    third = "z" if data.clips[0].frames.shape[-1] == 3 else "confidence"
+    now = {"third": third, "up": "y"} | data.conventions
+    wanted = {k: v for k, v in remembered.items() if v != now.get(k) and k not in data.given}
+    if "up" in data.conventions:  # the clips are turned only once
+        wanted.pop("up", None)
     if wanted.get("third") == "z":
         raise InputError(f'{data.name}: the model needs 3D joints. If these are, give third="z"')
     if not wanted:
@@ -115,7 +105,9 @@ def _blanked(data: Dataset) -> Dataset:
             if least is None:
                 # MediaPipe's is always 0 for a hand, and a nose_v below 0 is a velocity.
                 unsure &= (sure > 0).any(axis=0) & ~(sure < 0).any()
-                data = noted(data, TAKEN_AS_MISSING) if is_seen(clip.frames[unsure]).any() else data
+            if least is None and is_seen(clip.frames[unsure]).any():
+                taken = f"Positions with a confidence below {UNSURE} are taken as missing."
+                data = noted(data, f"{taken} For another threshold, give min_confidence=….")
             clip = replace(clip, frames=np.where(unsure[..., None], np.nan, clip.frames))
         clips.append(clip)
     return replace(data, clips=tuple(clips))
@@ -162,27 +154,22 @@ def _third_is_confidence(data: Dataset) -> bool:
 
 
 def _tagged(data: Dataset, names: str) -> Dataset:
-    """With the label and the group that the pattern `names` finds in each clip's name."""
-    clips, pattern = [], _pattern(names)
-    for clip in data.clips:
-        if not (found := pattern.fullmatch(clip.name)):
-            raise InputError(f'the clip {clip.name!r} does not fit names="{names}"')
-        tags: dict[str, Any] = found.groupdict()
-        clips.append(replace(clip, **tags | {"label": None} if clip.row_labels else tags))
-    if "{group}" in names:
-        groups = sorted({str(clip.group) for clip in clips})
-        data = noted(data, f"Groups found in the names ({len(groups):,}): {some(groups)}.")
-    return replace(data, clips=tuple(clips))
-
-
-def _pattern(names: str) -> re.Pattern:
-    """A regular expression for "{label}/{group}_*". Each part takes as little as it can."""
-    special = {"{label}": "(?P<label>[^/]+?)", "{group}": "(?P<group>[^/]+?)", "*": ".*?"}
+    """With the label and the group that a pattern like "{label}/{group}_*" finds in each name."""
     pieces = re.split(r"(\{.*?\}|\*)", re.sub(r"\.(csv|tsv|npz|xlsx)(\.gz)?$", "", names))
     fields = sorted(piece for piece in pieces if piece.startswith("{"))
     if fields not in (["{group}"], ["{label}"], ["{group}", "{label}"]):
         raise InputError(f'names="{names}" needs {{group}}, {{label}} or one of each')
-    return re.compile("".join(special.get(piece) or re.escape(piece) for piece in pieces))
+    special = {"{label}": "(?P<label>[^/]+?)", "{group}": "(?P<group>[^/]+?)", "*": ".*?"}
+    pattern, clips = "".join(special.get(piece) or re.escape(piece) for piece in pieces), []
+    for clip in data.clips:
+        if not (found := re.fullmatch(pattern, clip.name)):
+            raise InputError(f'the clip {clip.name!r} does not fit names="{names}"')
+        tags: dict[str, Any] = found.groupdict()
+        clips.append(replace(clip, **(tags | {"label": None} if clip.row_labels else tags)))
+    if "{group}" in names:
+        groups = sorted({str(clip.group) for clip in clips})
+        data = noted(data, f"Groups found in the names ({len(groups):,}): {some(groups)}.")
+    return replace(data, clips=tuple(clips))
 
 
 def respellings(texts: Iterable[str | None], what: str) -> tuple[dict[Any, str], list[str]]:
@@ -192,7 +179,7 @@ def respellings(texts: Iterable[str | None], what: str) -> tuple[dict[Any, str],
     meant = {text: usual.setdefault(plainly(text), text) for text, _ in counted}
     meant = {text: other for text, other in meant.items() if text != other}
     pairs = [f"{brief(text, 30)!r} as {brief(other, 30)!r}" for text, other in meant.items()]
-    return meant, [f"Spellings of one {what} are joined: {some(pairs, 3)}."] * bool(pairs)
+    return meant, [f"Spellings of one {what} are joined: {some(pairs, 3)}."] if pairs else []
 
 
 def _with_one_spelling(data: Dataset) -> Dataset:
@@ -282,8 +269,10 @@ def merge(name: str, parts: Sequence[Dataset]) -> Dataset:
     return noted(merged, *(note for part in parts for note in part.notes))
 
 
-def add_bones(dataset: Dataset, bones: str | Path) -> Dataset:
+def add_bones(dataset: Dataset, bones: str | Path | None) -> Dataset:
     """The dataset on a named layout, of one person or two, or with the bones in a file."""
+    if not bones:
+        return dataset
     joints = dataset.layout.joints
     if person := NAMED.get(re.sub("[-_ ]", "", str(bones).lower())):
         n = len(person.joints)
@@ -297,19 +286,14 @@ def add_bones(dataset: Dataset, bones: str | Path) -> Dataset:
     if not Path(bones).exists():
         raise InputError(f"{bones}: the bones are neither a file nor {', '.join(NAMED)}")
 
-    index = {joint: i for i, joint in enumerate(joints)}
-    if dataset.layout.assumed:  # the file gave its joints no names, so their numbers will do too
-        person = numbered(len(dataset.layout.people()[0]))
-        numbers = (two_people(person) if dataset.layout.swapped() else person).joints
-        index |= {number: i for i, number in enumerate(numbers)}
     edges = set()
     for line, names in _listed_bones(Path(bones)):
         if len(names) != 2 or names[0] == names[1]:
             raise InputError(f"{bones}, line {line}: a bone is two different joints: a, b")
-        if unknown := [name for name in names if name not in index]:
+        if unknown := [name for name in names if name not in joints]:
             cause = f"no joint is called {unknown[0]!r}; the data has {some(joints, 60)}"
             raise InputError(f"{bones}, line {line}: {cause}")
-        i, j = sorted(index[name] for name in names)
+        i, j = sorted(map(joints.index, names))
         edges.add((i, j))
     if not edges:
         raise InputError(f"{bones}: lists no bones")

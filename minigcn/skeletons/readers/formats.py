@@ -1,39 +1,30 @@
 """Recordings in a fixed format: arrays, .npz, SBU, NTU RGB+D and OpenPose. And their limits."""
 
-import io
 import json
 import os
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
 
-from minigcn import tables
 from minigcn.errors import InputError, some
 from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.layouts import BODY25, COCO18, NTU, SBU, Layout, numbered, two_people
 from minigcn.skeletons.missing import is_seen
-from minigcn.skeletons.readers.conventions import (
-    ASSUMED,
-    TAKEN_AS_MISSING,
-    Conventions,
-    noted,
-)
-from minigcn.skeletons.tracking import follow, main_people, side_by_side
-from minigcn.tables import Table, as_text, read_bytes, reading, snake_case, tidy
+from minigcn.skeletons.readers.conventions import ASSUMED, Conventions, noted
+from minigcn.skeletons.tracking import Track, follow, main_people, side_by_side
+from minigcn.tables import as_text, is_hidden, read_bytes, reading, snake_case, tidy
 
-OTHERWISE = "For any other format, load the arrays yourself and pass them to minigcn.from_arrays"
-GRAPHS = (
-    "minigcn.read_graphs reads graphs, for a NodeClassifier, a LinkPredictor or a GraphClassifier"
+OTHERWISE = (
+    "`minigcn connect` and `minigcn forecast` take a table of measurements, and "
+    "minigcn.read_graphs reads graphs. For recordings in any other format, load the arrays "
+    "yourself and pass them to minigcn.from_arrays"
 )
-
 LIMITS = {
     "joints": 2_000,  # MediaPipe Holistic has 543
     "frames": 1_000_000,  # in one clip: nine hours at 30 a second
@@ -51,38 +42,42 @@ def check_size(where: object, **counts: int) -> None:
             raise InputError(f"{where}: {count:,} {what} is past the limit of {LIMITS[what]:,}")
 
 
-def frame_numbers(table: Table, column: int) -> np.ndarray:
-    """(rows,) of int: a table's column that numbers the frames."""
-    cells = table.cells[column]
-    if cells.dtype.kind == "i":
-        return cells.to_numpy()
-    numbers = loose_numbers(table, column)
-    for row in np.flatnonzero(~(abs(numbers) < 2**61) | (numbers != numbers.round()))[:1]:
-        cell = table.text(column)[row][:40]
-        raise table.error(row, f"the frame is {cell!r}, which is not a whole number")
-    return numbers.astype(np.int64)
+def _lines(path: Path, file: IO[bytes] | None = None) -> list[tuple[int, str]]:
+    """The number and the text of each line that is not blank."""
+    lines = enumerate(read_bytes(path, file).decode().split("\n"), 1)
+    return [(line, text) for line, text in lines if text.strip()]
 
 
-def refuse_repeats(table: Table, rows: Iterable[int], keys: Iterable[str], hint: str = "") -> None:
-    """Refuse the first of `rows` whose key, such as "frame 7", came before."""
-    first: dict[str, int] = {}
-    for row, key in zip(rows, keys, strict=True):
-        if first.setdefault(key, row) != row:
-            raise table.error(row, f"{key} is already on line {table.lines[first[key]]}{hint}")
+def _numbers(fields: list[str], path: Path, line: int) -> list[float]:
+    try:
+        values = list(map(float, fields))
+    except ValueError as error:
+        raise InputError(f"{path}, line {line}: {error}") from None
+    if max(map(abs, values)) > LARGEST:
+        raise InputError(f"{path}, line {line}: a number {_TOO_LARGE}")
+    return values
 
 
-def loose_numbers(table: Table, column: int) -> np.ndarray:
-    """(rows,): a table's column, with NaN for any cell that is not a number."""
-    cells = table.cells[column]
-    return np.array(list(map(tables.to_number, cells)) if cells.dtype == object else cells, float)
+def followed(poses: np.ndarray, unsure: np.ndarray, frames: Any, main: bool = False) -> list[dict]:
+    """For each body, its row in each frame. Row r shows somebody's `poses[r]` in `frames[r]`.
+
+    A wild point would mislead `follow`, so the joints that are `unsure` (rows, n) are hidden from
+    it. With `main`, the bodies are those of `main_people`, in its order.
+    """
+    sightings: list[list] = [[] for _ in range(max(frames) + 1)]
+    row_of = {}  # `follow` hands back the very arrays that it was given
+    for row, pose in enumerate(np.where(unsure[..., None], np.nan, poses)):
+        if is_seen(pose).any():
+            sightings[frames[row]].append((None, pose))
+            row_of[id(pose)] = row
+    tracks = main_people(follow(sightings)) if main else follow(sightings)
+    return [{t: row_of[id(pose)] for t, pose in track.items()} for track in tracks]
 
 
 # Arrays, in memory or in a file
 
 
-def read_arrays(
-    clips: Iterable[Any], labels: Any, groups: Any, joints: Any, names: Sequence[str] = ()
-) -> Dataset:
+def read_arrays(clips: Any, labels: Any, groups: Any, joints: Any, names: Any = None) -> Dataset:
     """A clip's label may be a sequence, with one label for each frame."""
     arrays = [as_frames(frames, f"clips[{i}]") for i, frames in enumerate(clips)]
     if not arrays:
@@ -91,7 +86,7 @@ def read_arrays(
     n, d = arrays[0].shape[1:]
     joints = _each(range(n) if joints is None else joints, n, "joints", "joint")
     joints = [snake_case(as_text(joint)) for joint in joints]
-    names = names or [f"clips[{i}]" for i in range(len(arrays))]
+    names = _each(names or [f"clips[{i}]" for i in range(len(arrays))], len(arrays), "clips")
     for key, given in (("clips", names), ("joints", joints)):
         if wrong := [name for name, uses in Counter(given).items() if uses > 1 or not name]:
             raise InputError(f"`{key}` has an empty or repeated name, {wrong[0]!r}")
@@ -137,59 +132,52 @@ def _each(values: Any, count: int, name: str, what: str = "clip") -> list[Any]:
 
 def read_npz(path: Path) -> Dataset:
     """`frames` (clips, frames, joints, 2 or 3), and perhaps the other `known` arrays."""
-    known = ("frames", "labels", "groups", "clips", "joints")
+    known, stem = ("frames", "labels", "groups", "joints", "clips"), tidy(path.stem)
     with path.open("rb") as opened, np.lib.npyio.NpzFile(opened, allow_pickle=False) as file:
         if "format_version" in file:
             raise InputError(f"{path} is a saved model, which minigcn.load_model opens")
         if "frames" not in file:
-            way = GRAPHS if {"edges", "edge_index", "adjacency"} & set(file) else OTHERWISE
             has = some(file.files) or "none"
-            raise InputError(f"{path}: no array is called `frames`; the file has {has}. {way}")
+            raise InputError(
+                f"{path}: no array is called `frames`; the file has {has}. {OTHERWISE}"
+            )
+        frames, labels, groups, joints, names = (_load(file, key, path) for key in known)
         ignored = [key for key in file if key not in known]
-        arrays = {key: _load(file, key, path) for key in known if key in file}
-    frames, stem = arrays.pop("frames"), tidy(path.stem)
     if frames.ndim not in (3, 4) or frames.shape[-1] not in (2, 3) or not frames.size:
         raise InputError(f"{path}: `frames` is {frames.shape}, not (clips, frames, joints, 2 or 3)")
     frames = frames.reshape(-1, *frames.shape[-3:])  # three axes are one clip
-    check_size(path, clips=(n := len(frames)), joints=frames.shape[2])
-    texts = {"clips": [stem] if n == 1 else [f"{stem}[{i}]" for i in range(n)]}
-    for key, values in arrays.items():
-        count, where = frames.shape[2] if key == "joints" else n, f"{path}: `{key}`"
-        if (values.shape or (1,)) not in (
-            (count,),
-            (count, 1),
-        ) or values.dtype.kind not in "USfiub":
-            found = f"{values.shape} of {values.dtype}"
-            raise InputError(f"{where} is {found}, but `frames` needs ({count},) names or numbers")
-        try:
-            texts[key] = [as_text(value) for value in values.ravel().tolist()]
-        except (UnicodeError, SystemError) as error:  # NumPy's error for an invalid character
-            raise InputError(f"{where} holds text that is not Unicode") from error
+    check_size(path, clips=(n := len(frames)))
+    names = names or ([stem] if n == 1 else [f"{stem}[{i}]" for i in range(n)])
     try:
-        labels, groups, joints = map(texts.get, ("labels", "groups", "joints"))
-        data = replace(read_arrays(frames, labels, groups, joints, texts["clips"]), name=stem)
+        data = replace(read_arrays(frames, labels, groups, joints, names), name=stem)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     note = f"Arrays ignored: {some(ignored)}. Those read are {some(known)}."
     return noted(data, note) if ignored else data
 
 
-def _load(file: Any, key: str, path: Path) -> np.ndarray:
+def _load(file: Any, key: str, path: Path) -> Any:
+    """`frames` as an array, and any other as a list of texts, or None if it is not there."""
+    if key not in file:
+        return None
     sizes = (entry.file_size for entry in file.zip.infolist() if entry.filename.startswith(key))
     check_size(path, coordinates=max(sizes) // 8)  # before it is unpacked
     try:
-        return np.asarray(file[key])
-    except (ValueError, SyntaxError, TokenError, TypeError, OverflowError) as error:
-        cause = "is damaged or cut short"
+        values = np.asarray(file[key])
+        texts = None if key == "frames" else [as_text(value) for value in values.ravel().tolist()]
+    except Exception as error:  # NumPy has half a dozen errors for a damaged array
+        cause = "is damaged, cut short or too large, or holds text that is not Unicode"
         if "allow_pickle" in str(error):
             cause = "holds pickled objects, which are never loaded; save names with .astype(str)"
             cause += ", and pad clips to one length with NaN"
         raise InputError(f"{path}: `{key}` {cause}") from error
+    if texts and values.shape[1:] not in ((), (1,)):
+        raise InputError(f"{path}: `{key}` is {values.shape}, not a list of names or numbers")
+    return values if texts is None else texts
 
 
 # SBU Kinect Interaction (Yun et al., CVPR Workshops 2012): <set>/<class>/<take>/skeleton_pos.txt
 
-SBU_FILE, SBU_COLUMNS = "skeleton_pos.txt", 91  # the frame's number, and x, y, z of 30 joints
 SBU_CLASSES = {
     "01": "approaching", "02": "departing", "03": "kicking", "04": "pushing",
     "05": "shaking hands", "06": "hugging", "07": "exchanging", "08": "punching",
@@ -207,57 +195,43 @@ SBU_FOLDS = (
 SBU_MIDDLE, SBU_METRES = np.array([0.5, 0.5, 0]), np.array([2.56, -1.92, 1.28])
 
 
-def read_sbu(path: Path) -> Dataset:
-    """One skeleton_pos.txt. The folders above it give its set and its class."""
-    return Dataset(tidy(path.stem), SBU, (_sbu_clip(path, Path(os.path.abspath(path)).parts),))
+def read_sbu(path: Path, parts: Sequence[str] = (), file: IO[bytes] | None = None) -> Dataset:
+    """One skeleton_pos.txt, as published. The `parts` of its path give its set and its class."""
+    rows: list[list[float]] = []
+    for line, text in _lines(path, file):
+        if len(fields := text.replace(";", ",").split(",")) != 91:
+            raise InputError(
+                f"{path}, line {line}: expected 91 cells, found {len(fields)}. As in SBU's own "
+                "files, write a frame's number and 90 coordinates, with commas and decimal points"
+            )
+        row = _numbers(fields, path, line)
+        if row[0] % 1 or (rows and row[0] <= rows[-1][0]):
+            raise InputError(f"{path}, line {line}: the frames need whole numbers, in rising order")
+        rows.append(row)
+    if not rows:
+        raise InputError(f"{path}: the file is empty")
+    check_size(path, frames=len(rows))
+    table = np.array(rows)
+    stored = table[:, 1:].astype(np.float32).reshape(-1, 30, 3)
+    frames = ((stored - SBU_MIDDLE) * SBU_METRES).astype(np.float32)
+    clip = Clip(tidy(str(path)), frames, numbers=table[:, 0].astype(np.int64))
+    parts = parts or Path(os.path.abspath(path)).parts
+    if len(parts) >= 4 and (label := SBU_CLASSES.get(parts[-3].zfill(2))):
+        group, number, take = map(tidy, parts[-4:-1])
+        clip = replace(clip, name=f"{group}/{number}/{take}", label=label, group=group)
+    return Dataset(tidy(path.stem), SBU, (clip,))
 
 
 def read_sbu_zip(path: Path) -> Dataset | None:
     """Each skeleton_pos.txt in a zip, if any. It holds its set's folder, or is named after it."""
-    clips, coordinates = [], 0
+    clips: list[Clip] = []
     with zipfile.ZipFile(path) as archive:
         for member in sorted(set(archive.namelist())):
             parts = PurePosixPath(member.replace("\\", "/")).parts
-            if parts and parts[-1].lower() == SBU_FILE and not any(map(tables.is_hidden, parts)):
+            if member.lower().endswith("skeleton_pos.txt") and not any(map(is_hidden, parts)):
                 with archive.open(member) as file:
-                    clips.append(_sbu_clip(Path(f"{path}/{member}"), (path.stem, *parts), file))
-                coordinates += clips[-1].frames.size
-                check_size(path, clips=len(clips), coordinates=coordinates)
+                    clips += read_sbu(Path(f"{path}/{member}"), (path.stem, *parts), file).clips
     return Dataset(tidy(path.stem), SBU, tuple(clips)) if clips else None
-
-
-def _sbu_clip(path: Path, parts: tuple[str, ...], file: IO[bytes] | None = None) -> Clip:
-    numbers, stored = _sbu_rows(path, read_bytes(path, file))
-    check_size(path, frames=len(numbers))
-    stored = stored.astype(np.float32).reshape(len(numbers), -1, 3)
-    frames = ((stored - SBU_MIDDLE) * SBU_METRES).astype(np.float32)
-    if len(parts) < 4 or not (label := SBU_CLASSES.get(parts[-3].zfill(2))):
-        return Clip(tidy(str(path)), frames, numbers=numbers)
-    group, number, take = map(tidy, parts[-4:-1])
-    return Clip(f"{group}/{number}/{take}", frames, label, group, numbers=numbers)
-
-
-def _sbu_rows(path: Path, text: bytes) -> tuple[np.ndarray, np.ndarray]:
-    """The frames' numbers (T,) in rising order, and their coordinates (T, 90)."""
-    if not text.strip():
-        raise InputError(f"{path}: the file is empty")
-    # The files as they are published need only NumPy. Importing pandas takes longer than all 282.
-    with suppress(ValueError):
-        rows = np.loadtxt(io.BytesIO(text), delimiter=",", comments=None, ndmin=2)
-        if rows.shape[1] == SBU_COLUMNS and abs(rows).max() <= LARGEST:
-            numbers = rows[:, 0].astype(np.int64)
-            if (numbers == rows[:, 0]).all() and (numbers[1:] > numbers[:-1]).all():
-                return numbers, rows[:, 1:]
-    table = tables.read_table(path, False, file=io.BytesIO(text))
-    table = table.rows(
-        [tables.count_numbers(row) > 0 for row in table.cells.astype(str).to_numpy()]
-    )
-    if table.cells.shape[1] != SBU_COLUMNS or table.cells.empty:
-        raise InputError(f"{path}: no row has a frame number and {SBU_COLUMNS - 1} coordinates")
-    numbers = frame_numbers(table, 0)
-    refuse_repeats(table, range(len(numbers)), (f"frame {number}" for number in numbers))
-    order = np.argsort(numbers)
-    return numbers[order], table.numbers(range(1, SBU_COLUMNS), LARGEST)[order]
 
 
 def with_sbu_folds(dataset: Dataset) -> Dataset:
@@ -286,8 +260,7 @@ def read_ntu(path: Path) -> Dataset:
     The first line is the number of frames. A frame is its number of bodies, and each body is a line
     of 10 fields with its id first, its number of joints, and 25 lines of 12 with x y z first.
     """
-    lines = enumerate(read_bytes(path).decode().split("\n"), 1)
-    rows, line = ((number, text.split()) for number, text in lines if text.strip()), 0
+    rows, line = ((number, text.split()) for number, text in _lines(path)), 0
 
     def take(width: int, what: str) -> list[str]:
         nonlocal line
@@ -303,18 +276,6 @@ def read_ntu(path: Path) -> Dataset:
             raise InputError(f"{path}, line {line}: {text[:40]!r} is not a number of {what}")
         return int(text)
 
-    def joint() -> list[float]:
-        fields = take(12, "a joint's 12 fields")
-        try:  # plain numbers need only `float`, which is far quicker than `to_number`
-            point: list[Any] = [float(fields[0]), float(fields[1]), float(fields[2])]
-        except ValueError:
-            point = [tables.to_number(text) for text in fields[:3]]
-        for i, value in enumerate(point):
-            if value is None or abs(value) > LARGEST:
-                fault = f"is {fields[i][:40]!r}, not a number" if value is None else _TOO_LARGE
-                raise InputError(f"{path}, line {line}: {'xyz'[i]} {fault}")
-        return point
-
     length, seen = count("frames"), []
     check_size(f"{path}, line {line}", frames=length)
     for _ in range(length):
@@ -324,18 +285,24 @@ def read_ntu(path: Path) -> Dataset:
                 raise InputError(f"{path}, line {line}: this body is in the frame twice")
             if (joints := count("joints")) != 25:
                 raise InputError(f"{path}, line {line}: a body has 25 joints, not {joints}")
-            pose = np.array([joint() for _ in range(25)], np.float32)
-            pose[~(shown := is_seen(pose))] = np.nan
-            bodies[who] = pose if shown.any() else None
-        seen.append([(who, pose) for who, pose in bodies.items() if pose is not None])
+            points = [_numbers(take(12, "a joint's 12 fields")[:3], path, line) for _ in range(25)]
+            bodies[who] = pose = np.array(points, np.float32)
+            pose[~is_seen(pose)] = np.nan
+        seen.append([(who, pose) for who, pose in bodies.items() if not np.isnan(pose).all()])
     take(0, f"the end of the file after {length} frames")
 
     tracks = main_people(follow(seen))
-    frames = side_by_side(((tracks or [{}]) * 2)[:2], length, (25, 3))
+    frames = _side_by_side(tracks, 2, length, 25)
     found = re.search(r"S\d{3}C\d{3}(?P<group>P\d{3})R\d{3}(?P<label>A\d{3})", path.stem.upper())
     clip = Clip(tidy(path.stem), frames, *found.group("label", "group") if found else ())
     notes = ("Where a clip has over two bodies, the two that move and stay longest are kept.",)
     return Dataset(clip.name, NTU, (clip,), notes=notes if len(tracks) > 2 else ())
+
+
+def _side_by_side(tracks: list[Track], people: int, length: int, joints: int) -> np.ndarray:
+    """(length, people × joints, 3): the first one or two tracks. A lone body is both A and B."""
+    twice = 2 * (tracks or [{}])
+    return side_by_side(twice[:people], length, (joints, 3))
 
 
 # OpenPose's --write_json: a file for each frame, whose `people` come in no fixed order
@@ -356,57 +323,60 @@ def read_openpose(files: Sequence[Path], folder: Path, conventions: Conventions)
         if (twin := paths.setdefault(frame, path)) != path:
             raise InputError(f"{path}: frame {frame} is also in {twin}; keep one copy")
 
-    tracks, notes, sizes, coordinates = {}, [], set[int](), 0
-    whole = {}  # each pose with its confidences, by the id of the array that is followed
-    for key, paths in videos.items():
-        check_size(key[0], frames=max(paths) - min(paths) + 1)
-        frames: list[list[Any]] = []
-        for t in range(min(paths), max(paths) + 1):
-            frames.append([])
-            for person in _people(paths[t]) if t in paths else []:
-                if len(sizes := sizes | {len(person)}) > 1:
-                    raise InputError(f"{paths[t]}: the people so far have {sorted(sizes)} joints")
-                unsure = person[:, 2] < conventions.threshold
-                notes += [TAKEN_AS_MISSING] * (conventions.min_confidence is None and any(unsure))
-                person[unsure] = np.nan  # a wild point would mislead `follow`
-                if not np.isnan(pose := person[:, :2]).all():
-                    frames[-1].append((None, pose))
-                    whole[id(pose)] = person
-        coordinates += 4 * len(frames) * max(sizes, default=0)
-        check_size(folder, coordinates=coordinates)
-        followed = main_people(follow(frames))
-        tracks[key] = [{t: whole[id(p)] for t, p in one.items()} for one in followed], len(frames)
-
-    if not any(followed for followed, _ in tracks.values()):
+    tracks = {key: _tracks(paths, conventions.threshold) for key, paths in videos.items()}
+    lengths = {key: max(paths) - min(paths) + 1 for key, paths in videos.items()}
+    sizes = {len(pose) for found in tracks.values() for track in found for pose in track.values()}
+    if not sizes:
         raise InputError(
             f"{files[0]}: this and the other files show no body in `pose_keypoints_2d`. Hand and "
             f"face keypoints are not read. {OTHERWISE}"
         )
+    if len(sizes) > 1:
+        raise InputError(f"{folder}: the videos differ in their number of joints: {sorted(sizes)}")
     (n,) = sizes
-    notes += [ASSUMED[n]] if n in ASSUMED else []
+    stays = [len(second) > PASSING * lengths[key] for key in videos for second in tracks[key][1:2]]
+    people = conventions.people or (2 if any(stays) else 1)
+    check_size(folder, coordinates=sum(lengths.values()) * people * n * 2)
+    notes = [ASSUMED[n]] if n in ASSUMED else []
     if cameras := any(camera for *_, camera in videos):
         notes.append("Each camera gives a clip, and the clips of one video form a group.")
-    crowding = Counter(parent for parent, _ in {key[:2] for key in videos})  # videos in each folder
-    pair = any(len(t) > PASSING * length for found, length in tracks.values() for t in found[1:2])
-    count, clips = conventions.people or 1 + pair, []
-    for (parent, video, camera), (followed, length) in tracks.items():
-        if len(followed) > count:
-            notes.append(f"More people were seen than the {count} kept: those that move and stay.")
-        kept = (followed[:count] or [{}]) * 2  # a lone person is both A and B
+    if any(len(found) > people for found in tracks.values()):
+        notes.append(f"More people were seen than the {people} kept: those that move and stay.")
+
+    videos_in = Counter(parent for parent, _ in {key[:2] for key in videos})
+    clips, title = [], tidy(folder.resolve().name)
+    for key, paths in videos.items():
+        parent, video, camera = key
         above = [tidy(part) for part in parent.relative_to(folder).parts]
-        name = "/".join([*above, tidy(video)]).strip("/") or tidy(folder.resolve().name)
-        own_folder = len(above) > 1 and crowding[parent] == 1
-        label = above[-2] if own_folder else above[-1] if above else None
-        name, group = (f"{name}_camera{camera}", name) if cameras else (name, None)
-        start, poses = (
-            min(videos[parent, video, camera]),
-            side_by_side(kept[:count], length, (n, 3)),
-        )
-        clip = Clip(name, poses[..., :2], label, group, confidence=poses[..., 2])
-        clips.append(replace(clip, start=start, numbers=start + np.arange(length)))
+        name = "/".join([*above, tidy(video)]).strip("/") or title
+        if len(above) > 1 and videos_in[parent] == 1:  # the video has a folder of its own
+            above.pop()
+        poses = _side_by_side(tracks[key], people, lengths[key], n)
+        numbers = min(paths) + np.arange(lengths[key])
+        clip = Clip(name, poses[..., :2], above[-1] if above else None, confidence=poses[..., 2])
+        clip = replace(clip, start=min(paths), numbers=numbers)
+        clips.append(replace(clip, name=f"{name}_camera{camera}", group=name) if cameras else clip)
     layout = {25: BODY25, 18: COCO18}.get(n, numbered(n))
-    layout = replace(two_people(layout) if count == 2 else layout, assumed=n in ASSUMED)
-    return noted(Dataset(tidy(folder.resolve().name), layout, tuple(clips)), *notes)
+    layout = replace(two_people(layout) if people == 2 else layout, assumed=n in ASSUMED)
+    return Dataset(title, layout, tuple(clips), notes=tuple(notes))
+
+
+def _tracks(paths: dict[int, Path], threshold: float) -> list[Track]:
+    """The main people of one video, whose `paths` are by frame number."""
+    first = min(paths)
+    check_size(paths[first].parent, frames=max(paths) - first + 1)
+    frames, people = [], []
+    for number, path in paths.items():
+        for person in _people(path):
+            frames.append(number - first)
+            people.append(person)
+            if len(person) != len(people[0]):
+                raise InputError(f"{path}: a body has {len(person)} joints, not {len(people[0])}")
+    if not people:
+        return []
+    rows = np.array(people)
+    bodies = followed(rows[..., :2], rows[..., 2] < threshold, frames, main=True)
+    return [{t: rows[row] for t, row in body.items()} for body in bodies]
 
 
 def _people(path: Path) -> list[np.ndarray]:

@@ -5,7 +5,8 @@ cells and the numbers. What is decided here is what each column means, and where
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import zip_longest
@@ -17,18 +18,8 @@ import numpy as np
 from minigcn.errors import InputError, some
 from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.layouts import Layout
-from minigcn.skeletons.missing import is_seen
 from minigcn.skeletons.readers.conventions import Conventions, noted, respellings
-from minigcn.skeletons.readers.formats import (
-    GRAPHS,
-    LARGEST,
-    OTHERWISE,
-    check_size,
-    frame_numbers,
-    loose_numbers,
-    refuse_repeats,
-)
-from minigcn.skeletons.tracking import follow
+from minigcn.skeletons.readers.formats import LARGEST, OTHERWISE, check_size, followed
 from minigcn.tables import Table, count_numbers, read_table, snake_case, to_number
 
 _WHO = "subject|subj|actor|participant|performer|patient|volunteer|signer|athlete|user"
@@ -86,14 +77,14 @@ def _coordinate(cell: str) -> tuple[str, str] | None:
 
 
 def find_columns(table: Table, conventions: Conventions) -> Columns:
-    """Joints come out sorted by name, so that the order of the columns changes nothing."""
+    """What each column means. A table that lacks one that is needed is refused."""
     where, header = f"{table.name}, line {table.line or table.lines[0]}", table.header or []
     if _count_coordinates(header) < 2:
         cause = "no header so far names coordinates, such as nose_x, nose_y or x1, y1"
-        raise InputError(f"{where}: {cause}. {_what_takes(table)}")
-    if "coords" in (names := [snake_case(cell) for cell in header]):
+        raise InputError(f"{where}: {cause}. {OTHERWISE}")
+    if "coords" in (names := list(map(snake_case, header))):
         header = _deeplabcut(table, header, names.index("coords"))
-        names = [snake_case(cell) for cell in header]
+        names = list(map(snake_case, header))
     fields = _find_fields(names, where, conventions)
     index: dict[tuple[str, str], int] = {}
     for i, key in enumerate(map(_coordinate, header)):
@@ -106,22 +97,21 @@ def find_columns(table: Table, conventions: Conventions) -> Columns:
     elif lacking := [field for field in ("frame", "joint") if field not in fields]:
         raise InputError(
             f"{where}: with plain x and y columns, each row is one joint in one frame, but no "
-            f"column is called {' or '.join(lacking)}. {_what_takes(table)}"
+            f"column is called {' or '.join(lacking)}. {OTHERWISE}"
         )
     if "group" not in fields and _says_who(table, fields, names):
         fields["group"] = fields.pop("track")
     if "frame" not in fields:
         fields.pop("track", None)
 
-    joints = sorted({joint for joint, _ in index}, key=_natural_order)
-    check_size(where, joints=len(joints))
+    joints = _sorted_joints((joint for joint, _ in index), where)
     axes = "xyz" if any(axis == "z" for _, axis in index) else "xy"
     wanted = [(joint, axis) for joint in joints for axis in axes]
     for joint, axis in wanted:
         if (joint, axis) not in index:
             raise InputError(
                 f"{where}: joint {joint} has no {axis} column ({joint}_{axis}); "
-                f"every joint needs {', '.join(axes)}. {_what_takes(table)}"
+                f"every joint needs {', '.join(axes)}. {OTHERWISE}"
             )
     used, ignored, sure = {*fields.values(), *index.values()}, [], dict[str, int]()
     for i, name in enumerate(names):
@@ -131,7 +121,7 @@ def find_columns(table: Table, conventions: Conventions) -> Columns:
             ignored.append(name)
     confidences = {j: sure[joint] for j, joint in enumerate(joints) if joint in sure}
     coordinates = [index[key] for key in wanted]
-    return Columns(names, fields, tuple(joints), coordinates, confidences, ignored)
+    return Columns(names, fields, joints, coordinates, confidences, ignored)
 
 
 def _find_fields(names: list[str], where: str, conventions: Conventions) -> dict[str, int]:
@@ -158,20 +148,11 @@ def _says_who(table: Table, fields: dict[str, int], names: list[str]) -> bool:
     return len({*people}) > 1 and len({*zip(clips, people, strict=True)}) == len({*clips})
 
 
-def _what_takes(table: Table) -> str:
-    """The way out, for a table that is no recording."""
-    names, width = set(map(snake_case, table.header or [])), table.cells.shape[1]
-    if names & {"source", "src", "from"} or (width <= 3 and not (table.header and table.sure)):
-        return f"If it is a list of edges: {GRAPHS}. {OTHERWISE}"
-    return (
-        "If each column is a measurement, `minigcn connect` and `minigcn forecast` take it. "
-        f"If it lists nodes or edges, minigcn.read_graphs does. {OTHERWISE}"
-    )
-
-
-def _natural_order(name: str) -> tuple[str, str]:
-    """A key that sorts joint_2 before joint_10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name), name
+def _sorted_joints(names: Iterable[str], where: object) -> tuple[str, ...]:
+    """Each name once, with joint_2 before joint_10, so that the file's order changes nothing."""
+    padded = {name: re.sub(r"\d+", lambda digits: digits[0].zfill(12), name) for name in set(names)}
+    check_size(where, joints=len(padded))
+    return tuple(sorted(padded, key=lambda name: (padded[name], name)))
 
 
 def _deeplabcut(table: Table, coords: list[str], first: int) -> list[str]:
@@ -203,22 +184,35 @@ def _deeplabcut(table: Table, coords: list[str], first: int) -> list[str]:
     return names
 
 
+# From rows to clips
+
+
 def read_poses(table: Table, stem: str, conventions: Conventions) -> Dataset:
-    """Without a `clip` column, the table is one clip, called `stem`, or one for each group."""
+    """A clip for each body in each of the table's clips. The rows of one may lie anywhere."""
     columns = find_columns(table, conventions)
-    rows = _Rows(_without_units(table, columns).without_summaries(), columns, stem)
-    clips, coordinates = [], 0
-    for name, own in rows.bodies(conventions.threshold):
-        clips.append(rows.clip(name, own, bool(conventions.row_labels)))
-        coordinates += clips[-1].frames.size
-        check_size(table.name, clips=len(clips), coordinates=coordinates)
-    ignored = columns.ignored
+    table = _without_units(table, columns).without_summaries()
+    rows, notes = _rows(table, columns, stem)
+    if "joint" in columns.fields and len(rows):
+        columns = replace(columns, joints=_sorted_joints(rows["joint"], table.name))
+    clips, empty = [], 0
+    for name, own in _bodies(rows, columns, conventions.threshold):
+        if "frame" not in columns.fields and _is_shuffled(own["time"]):
+            own["frame"] = own["time"].argsort().argsort()  # each time's rank
+            notes.append("Rows are put in the order of their times.")
+        clip = _clip(table, columns, name, own, bool(conventions.row_labels))
+        if "frame" not in columns.fields and table.empty:
+            above = _empty_above(table, own, len(own) == len(rows) and "clip" not in columns.fields)
+            clip = replace(clip, start=int(above[0]), rows=np.arange(len(own)) + above)
+            empty += above[-1]
+        clips.append(clip)
+    if empty:
+        notes.append(f"Empty rows taken as frames with no joints: {empty:,}.")
     if "time" in columns.fields and not any(clip.rate for clip in clips):
-        ignored = [*ignored, columns.names[columns.fields["time"]]]
-    notes = [f"Columns ignored: {some(ignored)}."] * bool(ignored) + rows.notes
-    notes += [f"Empty rows taken as frames with no joints: {rows.empty:,}."] * bool(rows.empty)
-    clips = clips or [Clip(stem, rows.poses)]  # a later step leaves it out, and names it
-    return noted(Dataset(stem, Layout(rows.joints), tuple(clips)), *notes)
+        columns.ignored.append(columns.names[columns.fields["time"]])
+    if columns.ignored:
+        notes.insert(0, f"Columns ignored: {some(columns.ignored)}.")
+    clips = clips or [Clip(stem, rows["pose"])]  # a later step leaves it out, and names it
+    return noted(Dataset(stem, Layout(columns.joints), tuple(clips)), *notes)
 
 
 def _without_units(table: Table, columns: Columns) -> Table:
@@ -231,161 +225,147 @@ def _without_units(table: Table, columns: Columns) -> Table:
     return table
 
 
-class _Rows:
-    """What each row of a table holds. The rows of one clip may lie anywhere among them."""
+def _rows(table: Table, columns: Columns, stem: str) -> tuple[np.ndarray, list[str]]:
+    """A record for each row, and some notes. In a long table, a row's pose is a single joint.
 
-    def __init__(self, table: Table, columns: Columns, stem: str) -> None:
-        self.table, self.columns, self.notes, self.empty = table, columns, list(table.notes), 0
-        fields, size, n = columns.fields, len(table.cells), len(columns.joints)
-        numbers = table.numbers(columns.coordinates, LARGEST).astype(np.float32)
-        self.poses = numbers.reshape(size, n, numbers.shape[1] // n)  # in a long table, n is 1
-        self.occupied = np.asarray(np.isfinite(numbers).any(axis=1))  # the others need no label
-        self.confidence = np.full((size, n), np.nan, np.float32)
-        for joint, column in columns.confidences.items():
-            self.confidence[:, joint] = loose_numbers(table, column).clip(-LARGEST, LARGEST)
-        self.frame = frame_numbers(table, fields["frame"]) if "frame" in fields else table.lines
-        self.time = _seconds(table, columns)
-
-        self.tags = {key: self._text(key) for key in ("clip", "track", "label", "group", "joint")}
-        if "group" in fields and (name := columns.names[fields["group"]]) != "group":
-            self.notes.append(f"The groups are those of the column {name}.")
-        if "clip" not in fields:
-            groups = self.tags["group"]
-            several = len({*groups[self.occupied]}) > 1
-            self.tags["clip"] += (
-                f"{stem}/" + _held(groups, self._said("group")) if several else stem
-            )
-        self.joints, self.slot = columns.joints, np.zeros(size, int)
-        if "joint" in fields and size:
-            self.joints = tuple(sorted({*self.tags["joint"]}, key=_natural_order))
-            check_size(table.name, joints=len(self.joints))
-            place = {joint: j for j, joint in enumerate(self.joints)}
-            self.slot = np.array([place[joint] for joint in self.tags["joint"]])
-
-    def _text(self, key: str) -> np.ndarray:
-        """(rows,): a field's text, in one spelling. It is empty if the table has no such column."""
-        if key not in self.columns.fields:
-            return np.full(len(self.poses), "", object)
-        texts, meant = self.table.text(self.columns.fields[key]), {}
-        if key == "joint":
-            meant = {name: snake_case(name) for name in set(texts)}
-        elif key in ("label", "group"):
-            meant, notes = respellings(texts, key)
-            self.notes += notes
-        texts = np.array([meant.get(text, text) for text in texts], object)
-        if key in ("clip", "joint") and not all(texts):
-            cause = f"the {key}'s name is empty; give it in every row"
-            raise self.table.error(list(texts).index(""), cause)
-        return texts
-
-    def _said(self, key: str, rows: Any = slice(None)) -> np.ndarray:
-        """Whether each row says what the label or the group is, if only that there is none."""
-        return self.occupied[rows] | (self.tags[key][rows] != "")
-
-    def bodies(self, threshold: float) -> list[tuple[str, np.ndarray]]:
-        """The name and the rows of each body in each clip."""
-        fields, bodies = self.columns.fields, []
-        sure = np.where(self.confidence[..., None] < threshold, np.nan, self.poses)
-        found: dict[tuple[str, str], list[int]] = {}
-        for row, key in enumerate(zip(self.tags["clip"], self.tags["track"], strict=True)):
-            found.setdefault(key, []).append(row)
-        for (name, track), rows in found.items():
-            if "track" in fields and not track and "joint" not in fields:
-                followed = _followed(np.array(rows), self.frame, sure)  # a wild point would mislead
-                bodies += [(name, *body) for body in followed.items()]
-                continue
-            places = zip(self.tags["joint"][rows], self.frame[rows].tolist(), strict=True)
-            keys = (f"{joint}{' in ' * bool(joint)}frame {t} of clip {name}" for joint, t in places)
-            hint = f"{_HINT}, and those of different people in a `track` column"
-            refuse_repeats(self.table, rows, keys, hint)
-            bodies.append((name, track or "untracked", np.array(rows)))
-        uses = Counter(name for name, *_ in bodies)
-        named = "{0}/{1}" if "clip" in fields or len(uses) > 1 else "{1}"
-        return [(named.format(x, track) if uses[x] > 1 else x, rows) for x, track, rows in bodies]
-
-    def clip(self, name: str, rows: np.ndarray, row_labels: bool) -> Clip:
-        """The clip that some rows make up, in the order of their frames."""
-        fields, (_, n, d) = self.columns.fields, self.poses.shape
-        numbers, at = np.unique(self.frame[rows], return_inverse=True)  # `at` is each row's frame
-        # SLEAP writes no row while an animal is lost, and those frames count too.
-        sleap = {"track", "frame_idx"} <= set(self.columns.names)
-        length = int(numbers[-1]) - int(numbers[0]) + 1 if sleap else len(numbers)
-        check_size(self.table.name, frames=length, coordinates=length * len(self.joints) * d)
-        if sleap:
-            numbers, at = numbers[0] + np.arange(length), self.frame[rows] - numbers[0]
-        elif "frame" not in fields and _is_shuffled(self.time[rows]):
-            at = self.time[rows].argsort().argsort()
-            self.notes.append("Rows are put in the order of their times.")
-
-        def by_frame(values: np.ndarray) -> np.ndarray:
-            """(rows, n, …) to (frames, joints, …), with NaN where no row gives a value."""
-            spread = np.full((length, len(self.joints) // n, *values.shape[1:]), np.nan, np.float32)
-            spread[at, self.slot[rows]] = values
-            return spread.reshape(length, -1, *values.shape[2:])
-
-        times, labels, said = np.full(length, np.nan), np.full(length, "", object), np.zeros(length)
-        times[at], kept = self.time[rows], self._said("label", rows)
-        labels[at[kept]], said[at[kept]] = self.tags["label"][rows[kept]], 1
-        labels = _held(labels, said)
-        clip = Clip(
-            name,
-            by_frame(self.poses[rows]),
-            (labels[0] or None) if row_labels else self._the_one("label", rows, name),
-            self._the_one("group", rows, name),
-            confidence=by_frame(self.confidence[rows]) if self.columns.confidences else None,
-            rate=_rate(times),
-        )
-        if row_labels and len(set(labels)) > 1:
-            clip = replace(clip, label=None, row_labels=tuple(labels))
-        if "frame" in fields:
-            return replace(clip, numbers=numbers, start=int(numbers[0]) if sleap else 0)
-        if not self.table.empty:
-            return clip
-        header = self.table.line if len(rows) == len(self.poses) and "clip" not in fields else None
-        above = _empty_above(numbers, self.table.empty, header)
-        self.empty += above[-1]
-        return replace(clip, start=int(above[0]), rows=np.arange(length) + above)
-
-    def _the_one(self, key: str, rows: np.ndarray, name: str) -> str | None:
-        """The label or the group that all of a clip's rows must have."""
-        tags, rows = self.tags[key], rows[self._said(key, rows)]
-        for row in rows[tags[rows] != tags[rows[:1]]][:1]:
-            way = _HINT + _WINDOW * (key == "label")
-            both = f"{tags[row]!r} here, but {tags[rows[0]]!r} on line {self.table.lines[rows[0]]}"
-            raise self.table.error(row, f"clip {name} has {key} {both}{way}")
-        return next(iter(tags[rows]), None) or None
-
-
-def _followed(rows: np.ndarray, frame: np.ndarray, poses: np.ndarray) -> dict[str, np.ndarray]:
-    """The rows of each body, where a frame may hold several and no track is named."""
-    numbers, at = np.unique(frame[rows], return_inverse=True)
-    if len(numbers) == len(rows):
-        return {"untracked": rows}
-    frames: list[list] = [[] for _ in numbers]
-    row_of = {}
-    for row, t in zip(rows, at, strict=True):
-        if is_seen(pose := poses[row]).any():
-            frames[t].append((None, pose))
-            row_of[id(pose)] = row
-    tracks = ([row_of[id(pose)] for pose in track.values()] for track in follow(frames))
-    return {f"untracked_{k}": np.array(track) for k, track in enumerate(tracks)}
-
-
-def _held(tags: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """Where a tag is not given, the one before it holds, or at the start the first."""
-    return tags[np.maximum.accumulate(np.where(given, np.arange(len(tags)), given.argmax()))]
-
-
-def _empty_above(lines: np.ndarray, empty: list[int], header: int | None) -> np.ndarray:
-    """For each of a clip's `lines`, how many `empty` rows above it count as the clip's frames.
-
-    Without frame numbers, only its place in the file says when a row is. If the file is one clip,
-    every empty row below the `header` counts. Otherwise, empty rows may only part the clips, so
-    they count where they are all that lies between two rows of one clip.
+    Without a `clip` column, the table is one clip, called `stem`, or one for each group.
     """
-    above = np.searchsorted(empty, lines)
-    if header is not None:
-        return above - np.searchsorted(empty, header)
+    fields, notes, n = columns.fields, list(table.notes), len(columns.joints)
+    tags = ("clip", "track", "joint", "label", "group")
+    record: list[tuple] = [("pose", "f4", (n, len(columns.coordinates) // n)), ("sure", "f4", (n,))]
+    record += [("row", int), ("frame", int), ("time", float), ("shown", bool)]
+    rows = np.zeros(len(table.cells), record + [(tag, object) for tag in tags])
+    rows["pose"] = table.numbers(columns.coordinates, LARGEST).reshape(rows["pose"].shape)
+    rows["shown"] = np.isfinite(rows["pose"]).any(axis=(1, 2))  # the other rows need no label
+    rows["sure"] = np.nan
+    for joint, column in columns.confidences.items():
+        rows["sure"][:, joint] = _loose_numbers(table, column).clip(-LARGEST, LARGEST)
+    rows["row"], rows["time"] = np.arange(len(rows)), _seconds(table, columns)
+    rows["frame"] = _frame_numbers(table, fields["frame"]) if "frame" in fields else table.lines
+
+    for tag in tags:
+        texts: Any = table.text(fields[tag]) if tag in fields else []
+        meant, joined = respellings(texts, tag) if tag in ("label", "group") else ({}, [])
+        if tag == "joint":
+            meant = {text: snake_case(text) for text in set(texts)}
+        rows[tag] = [meant.get(text, text) for text in texts] or ""
+        notes += joined
+        if tag in ("clip", "joint") and tag in fields and not all(rows[tag]):
+            cause = f"the {tag}'s name is empty; give it in every row"
+            raise table.error(list(rows[tag]).index(""), cause)
+    if "clip" not in fields:
+        several = len(set(rows["group"][rows["shown"]])) > 1
+        rows["clip"] = f"{stem}/" + _held(rows, "group") if several else stem
+    if "group" in fields and (name := columns.names[fields["group"]]) != "group":
+        notes.append(f"The groups are those of the column {name}.")
+    return rows, notes
+
+
+def _loose_numbers(table: Table, column: int) -> np.ndarray:
+    """(rows,): a column, with NaN for any cell that is not a number."""
+    cells = table.cells[column]
+    return np.array(list(map(to_number, cells)) if cells.dtype == object else cells, float)
+
+
+def _frame_numbers(table: Table, column: int) -> np.ndarray:
+    if table.cells[column].dtype.kind == "i":
+        return table.cells[column].to_numpy()
+    numbers = _loose_numbers(table, column)
+    if not (whole := (abs(numbers) < 2**61) & (numbers == numbers.round())).all():
+        cell = table.text(column)[row := int(whole.argmin())]
+        raise table.error(row, f"the frame is {cell[:40]!r}, which is not a whole number")
+    return numbers.astype(np.int64)
+
+
+def _held(rows: np.ndarray, tag: str) -> np.ndarray:
+    """Each row's tag. One with no tag and no position keeps the tag before, or else the first."""
+    given = rows["shown"] | (rows[tag] != "")
+    return rows[tag][np.maximum.accumulate(np.where(given, np.arange(len(rows)), given.argmax()))]
+
+
+def _bodies(rows: np.ndarray, columns: Columns, threshold: float) -> list[tuple[str, np.ndarray]]:
+    """The name and the rows of each body. Those that share frames, with no track, are followed."""
+    fields, found, bodies = columns.fields, defaultdict(list), []
+    for row, clip, track in rows[["row", "clip", "track"]].tolist():
+        found[clip, track].append(row)
+    for (clip, track), places in found.items():
+        own = rows[places]
+        numbers, frames = np.unique(own["frame"], return_inverse=True)
+        if "track" in fields and "joint" not in fields and not track and len(numbers) < len(own):
+            for k, body in enumerate(followed(own["pose"], own["sure"] < threshold, frames)):
+                bodies.append((clip, f"untracked_{k}", own[list(body.values())]))
+        else:
+            bodies.append((clip, track or "untracked", own))
+    count = Counter(clip for clip, *_ in bodies)
+    if len(bodies) > 1 and len(count) == 1 and "clip" not in fields:  # the tracks of one video
+        return [(track, own) for _, track, own in bodies]
+    return [(f"{clip}/{track}" if count[clip] > 1 else clip, own) for clip, track, own in bodies]
+
+
+def _clip(table: Table, columns: Columns, name: str, own: np.ndarray, row_labels: bool) -> Clip:
+    """The clip that its `own` rows make up. A joint that no row gives is missing."""
+    first: dict[tuple[int, str], int] = {}
+    for row, frame, joint in own[["row", "frame", "joint"]].tolist():
+        if (earlier := first.setdefault((frame, joint), row)) != row:
+            what = f"{joint} in frame {frame}" if joint else f"frame {frame}"
+            cause = f"{what} of clip {name} is already on line {table.lines[earlier]}{_HINT}"
+            raise table.error(row, f"{cause}, and those of different people in a `track` column")
+    numbers, n, d = np.unique(own["frame"]), len(columns.joints), own["pose"].shape[-1]
+    # SLEAP writes no row while an animal is lost, and those frames count too.
+    sleap = {"track", "frame_idx"} <= set(columns.names)
+    length = int(numbers[-1]) - int(numbers[0]) + 1 if sleap else len(numbers)
+    check_size(table.name, frames=length, coordinates=length * n * d)
+    numbers = numbers[0] + np.arange(length) if sleap else numbers
+
+    at = np.searchsorted(numbers, own["frame"])  # each row's frame
+    cells: Any = at
+    if "joint" in columns.fields:
+        place = {joint: [j] for j, joint in enumerate(columns.joints)}
+        cells = at[:, None], [place[joint] for joint in own["joint"]]
+    frames, sure = np.full((length, n, d), np.nan, "f4"), np.full((length, n), np.nan, "f4")
+    times = np.full(length, np.nan)
+    frames[cells], sure[cells], times[at] = own["pose"], own["sure"], own["time"]
+    if row_labels:  # each frame has the label of the latest row so far
+        own = own[own["frame"].argsort(kind="stable")]
+        labels = _held(own, "label")[np.searchsorted(own["frame"], numbers, "right") - 1]
+    else:
+        labels = np.array([_the_one(table, own, "label", name)], object)
+    changes = len(set(labels)) > 1
+    return Clip(
+        name,
+        frames,
+        None if changes else labels[0] or None,
+        _the_one(table, own, "group", name) or None,
+        row_labels=tuple(labels) if changes else None,
+        start=int(numbers[0]) if sleap else 0,
+        numbers=numbers if "frame" in columns.fields else None,
+        confidence=sure if columns.confidences else None,
+        rate=_rate(times),
+    )
+
+
+def _the_one(table: Table, own: np.ndarray, tag: str, name: str) -> str:
+    """The label or the group, which must be the same in all of a clip's rows."""
+    tags = _held(own, tag)
+    if (odd := tags != tags[0]).any():
+        first, row = own["row"][(own[tag] == tags[0]).argmax()], own["row"][odd.argmax()]
+        both = f"{tags[odd][0]!r} here, but {tags[0]!r} on line {table.lines[first]}"
+        way = _HINT + _WINDOW if tag == "label" else _HINT
+        raise table.error(row, f"clip {name} has {tag} {both}{way}")
+    return tags[0]
+
+
+def _empty_above(table: Table, own: np.ndarray, whole_file: bool) -> np.ndarray:
+    """For each of a clip's rows, how many empty rows above it count as the clip's frames.
+
+    Without frame numbers, only its place in the file says when a row is. If the clip is the whole
+    file, every empty row counts. Otherwise, empty rows may only part the clips, so they count where
+    they are all that lies between two rows of one clip.
+    """
+    lines = table.lines[own["row"]]
+    above = np.searchsorted(table.empty, lines)
+    if whole_file:
+        return above
     between = np.diff(above)
     return np.cumsum([0, *np.where(between == np.diff(lines) - 1, between, 0)])
 
@@ -396,7 +376,7 @@ def _seconds(table: Table, columns: Columns) -> np.ndarray:
 
     if (column := columns.fields.get("time")) is None:
         return np.full(len(table.cells), np.nan)
-    time, name = loose_numbers(table, column), columns.names[column]
+    time, name = _loose_numbers(table, column), columns.names[column]
     if np.isnan(time).all():  # a time of day such as 14:05:31.25, perhaps after a date
         clock = pd.Series(table.text(column), dtype=str).str.extract(r"(\d+):(\d+):(\d+)[.,](\d+)")
         clock[3] = "0." + clock[3]
