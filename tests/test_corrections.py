@@ -172,7 +172,7 @@ def test_one_odd_clip_has_its_doubt_and_stops_nothing(pairs):
 
 
 def test_an_odd_training_clip_is_named():
-    noted("unlike the rest of their class: 1 of 32", fit, changed(PAIRS, [0], frames=z_up))
+    noted("unlike the others: 1 of 32", fit, changed(PAIRS, [0], frames=z_up))
 
 
 def test_procrustes_takes_any_turn_but_no_flip():
@@ -332,8 +332,9 @@ def test_clean_real_sets_need_no_correction(recordings, name):
         train, test = minigcn.split(minigcn.read_dataset(recordings / name), 5)
     for recipe in (make_recipe(), make_recipe("deep")):
         learned, suited, profile = corrections.examine(train, recipe)
-        assert learned.clips == train.clips and suited == recipe
-        assert corrections.conformed(test, recipe, profile).clips == test.clips
+        new = corrections.conformed(test, recipe, profile)
+        pairs = zip(learned.clips + new.clips, train.clips + test.clips, strict=True)
+        assert suited == recipe and all(a.frames is b.frames for a, b in pairs)
     assert not any("code" in note for note in train.notes + test.notes)
 
 

@@ -38,7 +38,7 @@ def assert_five_or_more_in_each(means, clips):
 def test_each_stored_mean_is_of_five_different_clips_or_more(tmp_path, labels, copies):
     data = acts(labels)
     model = ActionModel(epochs=1).fit(replace(data, clips=data.clips * copies))
-    clips = flatten(model.describe(data))[:, 0]
+    clips = flatten(model.describe([clip.frames for clip in data.clips]))[:, 0]
     assert_five_or_more_in_each(stored(model, tmp_path)["familiar"], clips)
 
 
@@ -46,7 +46,7 @@ def test_the_windows_of_a_mean_share_no_frame(tmp_path):
     frames = np.concatenate([clip.frames for clip in acts(ACTIONS * 2).clips])
     data = minigcn.from_arrays([frames], [np.repeat(ACTIONS * 2, 12)], None, JOINTS)
     model = ActionModel(window=6, recipe="default", epochs=1).fit(data)
-    windows = flatten(model.describe(cut(data, 6)))[::6, 0]
+    windows = flatten(model.describe([clip.frames for clip in cut(data, 6).clips]))[::6, 0]
     assert_five_or_more_in_each(stored(model, tmp_path)["familiar"], windows)
 
 

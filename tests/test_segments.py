@@ -3,6 +3,7 @@
 import json
 import tracemalloc
 from dataclasses import astuple, replace
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -126,26 +127,28 @@ def test_a_window_lasts_as_long_at_any_frame_rate(tmp_path):
 @pytest.mark.parametrize("pieces", [1, 7, 432])
 def test_with_a_hop_each_run_of_frames_takes_the_vote_of_its_middle(model, pieces):
     frames = slowed(recordings(1, seed=1), 4).clips[0].frames
-    votes = Voting(model, 40, 1)  # a hop of 5
-    found = [votes.push(piece) for piece in np.array_split(frames, pieces)]
-    found = np.concatenate([*found, votes.push(frames[:0], last=True)])
-    every = model.classify(model.describe_frames(Sliding(40, 20).push(frames, last=True)))
+    votes = Voting(model, 40)  # a hop of 5, and then a mean over 13 frames
+    found = [votes.probabilities(piece) for piece in np.array_split(frames, pieces)]
+    found = np.concatenate([*found, votes.probabilities(frames[:0], last=True)])
+    every = model.classify(model.describe(Sliding(40, 20).push(frames, last=True)))
     assert len(found) == 432
-    np.testing.assert_allclose(found[:430], every[2::5].repeat(5, axis=0), atol=1e-5)
+    expected = Sliding(13, 6).push(every[2::5].repeat(5, axis=0)).mean(axis=1)
+    np.testing.assert_allclose(found[:424], expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("hold, shortest", [(8, 8), (30, 20)])
 def test_the_recipe_says_how_short_a_span_may_be(hold, shortest):
-    live = Segmenter(ActionModel(window=60, hold=hold, epochs=9).fit(recordings(1)))
+    voting = Voting(ActionModel(window=60, hold=hold, epochs=9).fit(recordings(1)), 60)
     said = np.eye(3)[np.repeat([0, 1, 0, 2, 0], [40, shortest - 1, 40, shortest, 40])]
-    assert [span.end for span in live._label(said)] == [79 + shortest, 79 + 2 * shortest]
+    runs = [len(list(run)) for _, run in groupby(voting.labels(said, last=True))]
+    assert runs == [79 + shortest, shortest, 40]
 
 
 @pytest.mark.parametrize("normalisation", ["face-off", "procrustes"])
 def test_windows_have_the_same_features_in_one_array_as_in_a_list(normalisation):
     model = ActionModel(window=9, epochs=5, normalisation=normalisation).fit(recordings(1))
     windows = Sliding(9, 4).push(recordings(1, seed=1).clips[0].frames + 1000)
-    together, apart = model.describe_frames(windows), model.describe_frames(list(windows))
+    together, apart = model.describe(windows), model.describe(list(windows))
     np.testing.assert_allclose(together, apart, atol=1e-5)
 
 

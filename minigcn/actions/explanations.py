@@ -8,6 +8,7 @@ far the lead falls, since a removal that shifts every sample alike says nothing 
 
 import warnings
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from minigcn.models.links import FAINT, Links, graph_agreement, links_of, mean_c
 from minigcn.models.networks import convolutions, rows_are_tied
 from minigcn.parts import converted
 from minigcn.progress import counted
+from minigcn.settings import number, valid
 from minigcn.skeletons.corrections import with_known_labels
 from minigcn.skeletons.views import view_orders
 from minigcn.skeletons.windows import cut
@@ -81,53 +83,40 @@ def explain(
     Parameters
     ----------
     model : ActionModel or GCNClassifier
-    data : Dataset, or for a GCNClassifier an array X
-    y : array (samples,), optional
-        The labels of X.
+    data, y : a Dataset, or for a GCNClassifier an array X and, optionally, its labels
     refits : int, default 0
         Train the model again on `data` from this many other seeds, to see what repeats. So give
         the data that it was trained on. A `DataWarning` says if its graph does not repeat.
     progress : bool, default False
     """
-    if not isinstance(refits, int | np.integer) or refits < 0:
-        raise InputError(f"refits must be a whole number of at least 0, got {refits!r}")
-    found = _explain(model, data, y)
+    refits, found = valid("refits", refits, number(0, 0)), _explain(model, data, y)
     steps = counted(range(1, refits + 1), refits, "refit", progress)
     others = [_refitted(model, data, y, step) for step in steps]
     found = replace(found, graph=links_of(model, refits=others))
     if not others:
         return found
 
-    again = [_explain(other, data, y) for other in others]
-    repeats = {
-        "graph": graph_agreement(model, others),
-        "joints": mean_correlation(_falls(found), [_falls(one) for one in again]),
-        "links": None,
-    }
-    if pairs := _pairs(found):
-        repeats["links"] = float(np.mean([len(pairs & _pairs(x)) for x in again]) / len(pairs))
-    if (r := repeats["graph"]) is not None and r < WELL_REPEATED:
+    again, pairs = [_explain(other, data, y) for other in others], _pairs(found)
+    falls = [np.ravel([[*row.values()] for row in one.joints.values()]) for one in (found, *again)]
+    graph = graph_agreement(model, others)
+    links = fmean(len(pairs & _pairs(one)) / len(pairs) for one in again) if pairs else None
+    if graph is not None and graph < WELL_REPEATED:
         note(
-            f"Much of this graph is an accident of its seed: its weights correlate at only {r:.2f} "
-            "with those from other seeds. Read only the links that have a high stability."
+            "Much of this graph is an accident of its seed: its weights correlate at only "
+            f"{graph:.2f} with those from other seeds. Read only the links of high stability."
         )
+    repeats = {"graph": graph, "joints": mean_correlation(falls[0], falls[1:]), "links": links}
     return replace(found, repeats=repeats)
 
 
-def _refitted(model: ActionModel | GCNClassifier, data: Any, y: Any, step: int) -> Any:
+def _refitted(model: Any, data: Any, y: Any, step: int) -> Any:
     """A model with the settings that this one was fitted with, trained from a later seed."""
-    core = model.classifier if isinstance(model, ActionModel) else model
-    same: dict[str, Any] = {"recipe": core.recipe_, "seed": core.settings_.seed + step}
-    same |= {"device": core.device, "adjacency": core.adjacency_, "scaling": core.scaling}
+    core = getattr(model, "classifier", model)
+    same = {"recipe": core.recipe_, "adjacency": core.adjacency_, "scaling": core.scaling}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*these settings are ignored")
-        if isinstance(model, ActionModel):
-            return ActionModel(**same).fit(data)
-        return GCNClassifier(**same).fit(data, y)
-
-
-def _falls(found: Explanation) -> np.ndarray:
-    return np.ravel([list(row.values()) for row in found.joints.values()])
+        other = type(model)(seed=core.settings_.seed + step, device=core.device, **same)
+    return other.fit(data, y) if model is core else other.fit(data)
 
 
 def _pairs(found: Explanation) -> set[tuple[Any, frozenset]]:
@@ -140,61 +129,52 @@ def _pairs(found: Explanation) -> set[tuple[Any, frozenset]]:
     }
 
 
-def _explain(model: ActionModel | GCNClassifier, data: Any, y: Any) -> Explanation:
-    names: tuple[Any, ...]
+def _explain(model: Any, data: Any, y: Any) -> Explanation:
+    """Make the samples X (samples, views, nodes, …) and their labels, and measure the falls."""
+    model._require_fitted()
     if isinstance(model, ActionModel):
-        model._require_fitted()
         window = model.recipe.window
         data = model._conformed(with_known_labels(data, model.classes), window)
-        data = cut(data, window, model.profile.rate) if window else data
-        classifier, X, names = model.classifier, model.describe(data), model.layout.joints
-        orders = view_orders(model.layout, classifier.recipe_.views)
-        y = [clip.label for clip in data.clips]
-        if None in y:
-            guesses = classifier.classes_[model.classify(X).argmax(axis=1)].tolist()
-            y = [given or guess for given, guess in zip(y, guesses, strict=True)]
+        clips = (cut(data, window, model.profile.rate) if window else data).clips
+        X = model.describe([clip.frames for clip in clips])
+        guesses = model.classes_[model.classify(X).argmax(axis=1)]
+        y = [clip.label or guess for clip, guess in zip(clips, guesses, strict=True)]
+        classifier, orders = model.classifier, view_orders(model.layout, model.recipe.views)
     else:
-        predicted = model.predict(data)  # this also checks the samples
-        classifier, y = model, predicted if y is None else y
-        X = to_numpy(data).reshape(-1, 1, *model.mean_.shape)
-        names, orders = tuple(range(X.shape[2])), [np.arange(X.shape[2])]
-    y, classes = as_labels(y, len(X)), classifier.classes_.tolist()
-    if not set(classes) & set(y.tolist()):
+        y = model.predict(data) if y is None else y
+        X = to_numpy(model._like_training(data))[:, None]
+        classifier, orders = model, [np.arange(X.shape[2])]
+    y = as_labels(y, len(X))
+    if not set(classes := model.classes_.tolist()) & set(y.tolist()):
         raise InputError(f"no sample has one of the model's classes, such as {classes[0]!r}")
-
+    kept = np.sort(np.concatenate([_some(y == label, MOST_SAMPLES) for label in np.unique(y)]))
     with on_device_of(classifier.mean_):
-        return _measure(classifier, X, y, names, orders)
+        return _measure(_Probe(classifier, orders), X[kept], y[kept], model.names_)
 
 
-def _measure(
-    classifier: GCNClassifier, X: np.ndarray, y: np.ndarray, names: tuple, orders: list[np.ndarray]
-) -> Explanation:
-    probe, tied = _Probe(classifier, orders), rows_are_tied(classifier.network_)
-    members = {label: _some(np.flatnonzero(y == label), MOST_SAMPLES) for label in set(y.tolist())}
-    kept = np.sort(np.concatenate(list(members.values())))
-    X, y = X[kept], y[kept]
-    whole = probe.evidence(X)
-    lost = np.array([whole - probe.evidence(X, joint=j) for j in range(len(names))])
-
+def _measure(probe: "_Probe", X: np.ndarray, y: np.ndarray, names: Any) -> Explanation:
+    names, network = names or range(probe.n), probe.classifier.network_
+    whole, tied = probe.evidence(X), rows_are_tied(network)
+    lost = np.array([whole - probe.evidence(X, joint=j) for j in range(probe.n)])
     joints, links = {}, {}
-    for c, label in enumerate(classifier.classes_.tolist()):
-        if label in members:
-            joints[label] = dict(zip(names, (lost[:, c] @ _lead(y == label)).tolist(), strict=True))
-            # Each class has its own links to try, so a few of the other samples must stand for all.
-            own = np.flatnonzero(y == label)
-            few = np.concatenate([own, _some(np.flatnonzero(y != label), max(len(own), 32))])
-            lead, found = _lead(y[few] == label), []
-            for i, j in probe.likeliest_links(X[few], c, lead) if tied else ():
-                fall = (whole[c, few] - probe.evidence(X[few], link=(i, j))[c]) @ lead
-                found.append((names[i], names[j], float(fall)))
-            links[label] = sorted(found, key=lambda link: -link[2])[:LINKS]
-    arbitrary = not tied and convolutions(classifier.network_)
-    why = ARBITRARY_ROWS if arbitrary else "" if any(links.values()) else NO_GRAPH
-    return Explanation(joints, links, why)
+    for c, label in enumerate(probe.classifier.classes_.tolist()):
+        if not (own := y == label).any():
+            continue
+        joints[label] = dict(zip(names, (lost[:, c] @ _lead(own)).tolist(), strict=True))
+        # Each class has its own links to try, so a few of the other samples must stand for all.
+        few = np.concatenate([np.flatnonzero(own), _some(~own, max(own.sum(), 32))])
+        lead, found = _lead(own[few]), []
+        for i, j in probe.likeliest_links(X[few], c, lead) if tied else ():
+            fall = (whole[c, few] - probe.evidence(X[few], link=(i, j))[c]) @ lead
+            found.append((names[i], names[j], float(fall)))
+        links[label] = sorted(found, key=lambda link: -link[2])[:LINKS]
+    why = ARBITRARY_ROWS if convolutions(network) and not tied else NO_GRAPH
+    return Explanation(joints, links, "" if any(links.values()) else why)
 
 
-def _some(indices: np.ndarray, most: int) -> np.ndarray:
-    return np.random.default_rng(0).permutation(indices)[:most]
+def _some(which: np.ndarray, most: int) -> np.ndarray:
+    """The places of up to `most` of the samples for which `which` is true, drawn at random."""
+    return np.random.default_rng(0).permutation(np.flatnonzero(which))[:most]
 
 
 def _lead(own: np.ndarray) -> np.ndarray:
@@ -223,9 +203,9 @@ class _Probe:
 
     def __init__(self, classifier: GCNClassifier, orders: list[np.ndarray]) -> None:
         self.classifier, self.orders, self.n = classifier, orders, len(orders[0])
-        self.network = converted(classifier.network_, lambda x: x) or classifier.network_
-        self.mask = self._send(np.ones((self.n, self.n)))
-        for layer in convolutions(self.network) if self.network is not classifier.network_ else ():
+        copy = converted(classifier.network_, lambda x: x)  # None, for some layers of your own
+        self.network, self.mask = copy or classifier.network_, self._send(np.ones((self.n, self.n)))
+        for layer in convolutions(copy) if copy else ():
             layer.operators = _Masked(layer.operators, self.mask)
 
     def evidence(

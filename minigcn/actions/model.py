@@ -28,12 +28,13 @@ from minigcn.skeletons.descriptors import (
 )
 from minigcn.skeletons.layouts import Layout
 from minigcn.skeletons.profile import Profile, profile_of
-from minigcn.skeletons.readers import Conventions, match_joints
+from minigcn.skeletons.readers import match_joints
 from minigcn.skeletons.windows import apart, for_windows
 from minigcn.softmax import softmax
 
 RECIPE = part(None, 'The settings to start from: "default", or "window".', "str or Recipe")
 UNLIKE = "unlike any training clip"
+LONG = "far longer than in training (for several actions, use segment)"
 STRANGE = 2.5  # from a novelty of 1 a clip has a doubt, and from this one it gets a note as well
 
 
@@ -138,22 +139,20 @@ class ActionModel(FromRecipe, shares=settings_of("default") | {"recipe": RECIPE}
         For the deep network it has one more axis, of frames. A note names any clip of which the
         model has a strong doubt.
         """
-        data = self._conformed(data)
-        X = self.describe(data)
-        for doubt, which in self._doubts(data, X, STRANGE).items():
+        X, doubts = self._examined(data, STRANGE)
+        for doubt, which in doubts.items():
             if which.any():
                 note(f"Do not trust the labels of {named(data, which)}: they are {doubt}.")
         return X
 
     def doubts(self, data: Dataset) -> list[str]:
         """For each clip, why its label may be wrong however sure the model is, or ""."""
-        data = self._conformed(data)
-        found = self._doubts(data, self.describe(data), 1)
+        found = self._examined(data)[1]
         return ["; ".join(compress(found, own)) for own in zip(*found.values(), strict=True)]
 
     def novelty(self, data: Dataset) -> np.ndarray:
         """(clips,): how far each clip is from the training clips. Over 1 is unusually far."""
-        X = self.describe(self._conformed(data))
+        X = self._examined(data)[0]
         if self.familiar is None:
             raise InputError(
                 "novelty needs averages of training examples, and this model keeps none: it was "
@@ -209,12 +208,8 @@ class ActionModel(FromRecipe, shares=settings_of("default") | {"recipe": RECIPE}
         truth = [label for one in timelines for label in one.clip.frame_labels]
         return truth, (said[:, None] == self.classes_).astype(float)
 
-    def describe(self, data: Dataset) -> np.ndarray:
-        """`features`, for clips that are on the model's joints and need no correction."""
-        return self.describe_frames([clip.frames for clip in data.clips])
-
-    def describe_frames(self, clips: Frames, pace: float = 1) -> np.ndarray:
-        """`describe`, for arrays (frames, joints, d) at `pace` times the training frame rate."""
+    def describe(self, clips: Frames, pace: float = 1) -> np.ndarray:
+        """`features`, for corrected arrays (frames, joints, d) at `pace` times the usual rate."""
         usual = round(self.profile.usual_length * pace)
         return describe_frames(clips, self.layout, self.recipe, self.template, usual)[0]
 
@@ -237,18 +232,30 @@ class ActionModel(FromRecipe, shares=settings_of("default") | {"recipe": RECIPE}
         return match_joints(data, self.layout)
 
     def _conformed(self, data: Dataset, window: int = 0) -> Dataset:
-        data = corrections.as_remembered(self._matched(data), self.conventions_, self.dimensions)
-        up = self.conventions_.get("up")
+        """The clips on the model's joints, read as the training clips were, and corrected."""
+        data, conventions = self._matched(data), {k: v for k, v in self.conventions_.items() if v}
+        up = conventions.pop("up", None)
+        if data.clips[0].confidence is None and conventions.get("third") != "confidence":
+            conventions.pop("min_confidence", None)
+        data = corrections.as_remembered(data, conventions)
+        if (d := data.clips[0].frames.shape[-1]) != self.dimensions:
+            hint = 'a confidence, give third="confidence"' if d == 3 else 'there, give third="z"'
+            raise InputError(
+                f"{data.name} is {d}D, but the model was trained on {self.dimensions}D. If a third "
+                f"value is {hint}"
+            )
         return corrections.conformed(data, self.recipe, self.profile, window, up, self.template)
 
-    def _doubts(self, data: Dataset, X: np.ndarray, novelty: float) -> dict[str, np.ndarray]:
-        """For each doubt, which of the clips (clips,) it is about."""
-        found = corrections.doubts_about(data, self.recipe, self.profile)
-        if self.familiar:  # another doubt would already explain a strange clip
-            found[UNLIKE] = (self.familiar.novelty(X) > novelty) & ~np.any(
-                [*found.values()], axis=0
-            )
-        return found
+    def _examined(self, data: Dataset, novelty: float = 1) -> tuple[np.ndarray, dict[str, Any]]:
+        """The clips' features, and for each doubt, which of the clips (clips,) it is about."""
+        data = self._conformed(data)
+        X = self.describe([clip.frames for clip in data.clips])
+        tilted = corrections.is_tilted(data, self.recipe, self.profile)
+        long = self.profile.lengths(data) > 2 * self.profile.longest
+        doubts = {corrections.TILTED: tilted, LONG: long}
+        if self.familiar:  # either of the other doubts would already explain a strange clip
+            doubts[UNLIKE] = (self.familiar.novelty(X) > novelty) & ~tilted & ~long
+        return X, doubts
 
     def _trained_on(self, data: Dataset) -> np.ndarray:
         known = np.isin(digests(self._matched(data)), self.digests_)
@@ -265,7 +272,7 @@ class ActionModel(FromRecipe, shares=settings_of("default") | {"recipe": RECIPE}
             "bones": [[int(i), int(j)] for i, j in self.layout.bones],
             "dimensions": self.dimensions,
             "conventions": self.conventions_,
-            "profile": self.profile.as_json(),
+            "profile": {name: np.asarray(x).tolist() for name, x in vars(self.profile).items()},
             "adjacency_given": self.settings_.adjacency is not None,
         }
         arrays["digests"] = self.digests_
@@ -296,20 +303,18 @@ class ActionModel(FromRecipe, shares=settings_of("default") | {"recipe": RECIPE}
         # Before format 4, every value was used, however low its confidence or odd its z.
         as_written = {"min_confidence": 0, "third": "z" if self.dimensions == 3 else None}
         self.conventions_ = dict(about.get("conventions", as_written))
-        Conventions(**self.conventions_)  # refuses any that are impossible
         self.digests_ = np.array(arrays.get("digests", ()), np.int64)
         if self.recipe_.normalisation == "procrustes":
             self.template = checked(arrays, "template", (n, self.dimensions))
         saved = about.get("profile")
         self.profile = Profile.from_json(saved, n) if saved else self._rough_profile(mean)
         made_up = np.random.default_rng(0).normal(size=(1, 2, n, self.dimensions))
-        if (shape := self.describe_frames(made_up).shape[2:]) != mean.shape:
+        if (shape := self.describe(made_up).shape[2:]) != mean.shape:
             raise ValueError(f"its settings make features of shape {shape}, and not {mean.shape}")
         if "familiar" in arrays:
             shape = max(1, len(arrays["familiar"])), flatten(mean[None, None]).shape[-1]
-            if not (unit := float(about["novelty_unit"])) > 0:
-                raise ValueError("its unit of novelty is not positive")
-            self.familiar = Familiar(checked(arrays, "familiar", shape), unit, "averaged" in about)
+            means, unit = checked(arrays, "familiar", shape), float(about["novelty_unit"])
+            self.familiar = Familiar(means, unit, "averaged" in about)
 
     def _rough_profile(self, mean: np.ndarray) -> Profile:
         """Format 1 keeps only the mean features. They show the units and the way up, roughly."""

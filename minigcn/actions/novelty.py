@@ -57,15 +57,16 @@ def learn_familiar(X: np.ndarray, labels: np.ndarray, people: np.ndarray) -> Fam
 
     groups = list(_groups(different, labels, apart))
 
-    def means_of(clips: np.ndarray) -> np.ndarray:
-        members = (group[clips[group]] for group in groups)
+    def means_of(present: np.ndarray) -> np.ndarray:
+        members = (group[present[group]] for group in groups)
         return np.array([points[some, 0].mean(axis=0) for some in members if len(some)])
 
     person = np.unique(people[kept], return_inverse=True)[1]
-    folds, nearest = (person if person.any() else np.arange(room)) % 5, []
-    for out in (folds == fold for fold in set(folds)):
-        if len(means := means_of(~out)):
-            nearest += _distances(points[out], means).min(axis=1).tolist()
+    folds = (person if person.any() else np.arange(room)) % 5  # of clips, if there is one person
+    nearest: list[float] = []
+    for fold in set(folds):
+        if len(means := means_of(folds != fold)):
+            nearest += _distances(points[folds == fold], means).min(axis=1).tolist()
     unit = max(MARGIN * float(np.quantile(nearest, USUAL)), SAME)
     return Familiar(means_of(np.ones(room, dtype=bool)), unit)
 

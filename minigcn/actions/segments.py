@@ -4,9 +4,9 @@ A window slides along the frames, and neighbouring windows vote on each frame's 
 A label is then held until it has lost for a while, so that it does not flicker.
 """
 
-from collections import Counter
 from dataclasses import InitVar, dataclass
-from numbers import Integral
+from itertools import pairwise
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -20,52 +20,66 @@ from minigcn.skeletons.readers import Conventions, as_frames
 from minigcn.skeletons.tracking import untangle
 from minigcn.skeletons.windows import Sliding, frame_step, longest_gap, pace, stretches
 
-BLOCK = 256  # frames that are classified at once, which bounds the memory used
+BLOCK = 256  # windows that are classified at once, which bounds the memory used
 
 
 class Voting:
-    """Takes the frames of one unbroken stretch in pieces, and gives each frame's probabilities.
+    """Takes the frames of one unbroken stretch in pieces, and labels each once its votes are in.
 
     `model` is a trained `ActionModel`. If it learned from windows, a frame takes the mean of the
-    `neighbours` windows around it. If it learned from whole clips, every window that holds the
-    frame votes, and those that look like a training clip count for most.
+    few windows around it. If it learned from whole clips, every window that holds the frame votes,
+    and those that look like a training clip count for most.
 
     Neighbouring windows are nearly the same. So with a `hop` in the recipe, the frames go in runs
     of that length, and all of a run take the vote of the window around its middle.
     """
 
-    def __init__(self, model: Any, window: int, neighbours: int, pace: float = 1) -> None:
-        self.pace = pace  # frames of this recording for each one in training
-        self.model, self.weighted = model, not model.recipe.window and model.familiar is not None
-        voters = neighbours if model.recipe.window else window
-        self._hop = max(1, min(window // 8, round(model.recipe.hop * pace)))
-        self._windows = Sliding(window, window // 2 - self._hop // 2)
+    def __init__(self, model: Any, window: int, pace: float = 1) -> None:
+        self.model, self.pace = model, pace  # frames of this recording for each one in training
+        self.weighted = not model.recipe.window and model.familiar is not None
+        self.hop = max(1, min(window // 8, round(model.recipe.hop * pace)))
+        self.hold = max(1, min(window // 3, round(model.recipe.hold * pace)))
+        voters = self.hold // 2 * 2 + 1 if model.recipe.window else window
+        self._windows = Sliding(window, window // 2 - self.hop // 2)
         self._run = np.empty((0, len(model.classes)))  # the votes of the rest of the present run
         self._peers = Sliding(2 * window + 1, window)
         self._votes = Sliding(voters, (voters - 1) // 2)
+        self._label: str | None = None
+        self._waiting: list[str] = []  # the winners of the frames since that label last won
 
-    def push(self, frames: np.ndarray, last: bool = False) -> np.ndarray:
-        """(frames, joints, d) to (frames, classes), for the frames whose votes are all in."""
+    def probabilities(self, frames: np.ndarray, last: bool = False) -> np.ndarray:
+        """(frames, joints, d) to (frames, classes). `last` says that the stretch ends here."""
         windows = self._windows.push(frames, last)
-        fresh = self._classify(windows[len(self._run) :: self._hop])
-        votes = np.concatenate([self._run, fresh.repeat(self._hop, axis=0)])
+        fresh = windows[len(self._run) :: self.hop]
+        blocks = (self._classify(fresh[t : t + BLOCK]) for t in range(0, len(fresh), BLOCK))
+        votes = np.concatenate([self._run, *(block.repeat(self.hop, axis=0) for block in blocks)])
         votes, self._run = votes[: len(windows)], votes[len(windows) :]
         if self.weighted:
             votes = _in_context(self._peers.push(votes, last))
         votes = self._votes.push(votes, last).sum(axis=1)
         return votes / votes.sum(axis=1, keepdims=True)
 
+    def labels(self, probabilities: np.ndarray, last: bool = False) -> list[str]:
+        """The labels that these settle. One is held until it has lost `hold` frames in a row."""
+        labels: list[str] = []
+        for winner in self.model.classes_[probabilities.argmax(axis=1)].tolist():
+            self._waiting.append(winner)
+            if winner == self._label or len(self._waiting) == self.hold:
+                self._label = winner if winner == self._label else mode(self._waiting)
+                labels += [self._label] * len(self._waiting)
+                self._waiting = []
+        if last and self._waiting:
+            labels += [self._label or mode(self._waiting)] * len(self._waiting)
+        return labels
+
     def _classify(self, windows: np.ndarray) -> np.ndarray:
         """(windows, classes): each window's probabilities, times the weight of its vote."""
-        model = self.model
-        if not len(windows):
-            return np.empty((0, len(model.classes)))
-        X = model.describe_frames(windows, self.pace)
+        X = self.model.describe(windows, self.pace)
         if not self.weighted:
-            return model.classify(X)
-        # This model has only seen whole actions. A window that holds just one looks familiar,
-        # and outvotes those that straddle two.
-        return model.classify(X) * np.maximum(model.familiar.novelty(X), 0.01)[:, None] ** -8
+            return self.model.classify(X)
+        # A window that holds just one action looks familiar, and outvotes those that straddle two.
+        novelty = np.maximum(self.model.familiar.novelty(X), 0.01)
+        return self.model.classify(X) * novelty[:, None] ** -8
 
 
 def _in_context(peers: np.ndarray) -> np.ndarray:
@@ -81,18 +95,9 @@ def _in_context(peers: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Span:
-    """A part of a recording with one label.
+    """The rows from `start` up to `end`, counted from 0, of the recording `clip` have this `label`.
 
-    Parameters
-    ----------
-    clip : str
-        The recording's name.
-    start, end : int
-        Its rows, which count from 0. `end` is not included.
-    label : str
-        The action.
-    start_frame, end_frame : int, optional
-        The same two places in the file's own frame numbers. None if the file has no such numbers.
+    `start_frame` and `end_frame` are the same two places in the file's own frame numbers, if any.
     """
 
     clip: str
@@ -110,17 +115,8 @@ class Span:
 class Timeline:
     """What a model says about one recording. `ActionModel.timelines` makes these.
 
-    Attributes
-    ----------
-    clip : Clip
-        The frames that were labelled. Its `frame_rows` and `numbers` say where each one is.
-    spans : list of Span
-        The spans, in order.
-    labels : list of str
-        The label of the span that each frame is in.
-    probabilities : ndarray of shape (frames, classes)
-        In the order of the model's `classes`. A label is held through a brief loss, so it is not
-        always the most probable class.
+    `clip` has the frames that were labelled, and `labels` the label of the span that each is in.
+    That need not be the likeliest in its `probabilities` (frames, classes), since labels are held.
     """
 
     clip: Clip
@@ -130,34 +126,46 @@ class Timeline:
 
 
 def timeline_of(model: Any, clip: Clip, window: int) -> Timeline:
-    """Label a recording that has been mended and checked, one unbroken stretch at a time."""
-    spans, labels, step = [], [], frame_step(clip)
-    probabilities: list[np.ndarray] = []
+    """Label a recording that has been corrected, one unbroken stretch at a time."""
+    spans, labels, probabilities = [], [], []
+    size, own_pace = _paced(model, window, clip.rate)
     for stretch in stretches(clip, window):
-        segmenter = Segmenter(model, window, rate=clip.rate)
-        rows, numbers = stretch.frame_rows, stretch.numbers
-        segmenter.probabilities = probabilities
+        voting = Voting(model, size, own_pace)
+        probabilities.append(voting.probabilities(stretch.frames, last=True))
+        own = voting.labels(probabilities[-1], last=True)
+        labels += own
         # A span runs up to the next one's first frame, so it covers any short gap before that.
+        rows, numbers = stretch.frame_rows, stretch.numbers
         row = [*rows.tolist(), int(rows[-1]) + 1]
         frame: list = [None] * len(row)
         if numbers is not None:
-            frame = [*numbers.tolist(), int(numbers[-1]) + step]
-        for span in segmenter.advance(stretch.frames) + segmenter.finish():
-            a, b = span.start, span.end
-            spans.append(Span(clip.name, row[a], row[b], span.label, frame[a], frame[b]))
-            labels += [span.label] * (b - a)
+            frame = [*numbers.tolist(), int(numbers[-1]) + frame_step(clip)]
+        starts = [t for t in range(len(own)) if t == 0 or own[t] != own[t - 1]]
+        for a, b in pairwise([*starts, len(own)]):
+            spans.append(Span(clip.name, row[a], row[b], own[a], frame[a], frame[b]))
     return Timeline(clip, spans, labels, np.concatenate(probabilities))
 
 
 def window_for(model: Any, window: int | None) -> int:
     """The frames to see at once: as given, or else as in training."""
     model._require_fitted()
-    size = model.profile.usual_length if window is None else window
-    if window is None and not size:
+    if window is None and not model.profile.usual_length:
         raise InputError("this model does not record its clips' length: give window=N")
-    if not isinstance(size, Integral) or not 1 <= int(size) <= 10_000:
-        raise InputError(f"window must be a whole number from 1 to 10000, got {size!r}")
-    return int(size)
+    size = model.profile.usual_length if window is None else window
+    return valid("window", size, number(1, 1, 10_000))
+
+
+def _paced(model: Any, window: int, rate: float | None) -> tuple[int, float]:
+    """At this `rate`, the window that lasts as long as the model's own did, and the `pace`."""
+    own_pace = pace(rate, model.profile.rate)
+    if own_pace == 1 or window == 1 or window != model.profile.usual_length:
+        return window, 1
+    window = window_for(model, max(2, round(window * own_pace)))
+    note(
+        f"At {rate:.3g} frames a second, in place of the {model.profile.rate:.3g} in training, "
+        f"the window is {window:,} frames."
+    )
+    return window, own_pace
 
 
 class Segmenter:
@@ -166,13 +174,10 @@ class Segmenter:
     Parameters
     ----------
     model : ActionModel
-        A trained model.
     window : int, optional
         The frames to see at once. The default is what the model was trained on.
     name : str, default "live"
         The spans' `clip`.
-    start : int, default 0
-        The row of the first frame.
     rate : float, optional
         The frames in a second. If the model knows its own rate, its window then lasts as long.
     up : str, optional
@@ -182,8 +187,6 @@ class Segmenter:
     ----------
     label : str or None
         The label of the span that is still open.
-    probabilities : list or None
-        Set this to a list, and a (frames, classes) array is appended as frames are labelled.
     """
 
     def __init__(
@@ -191,128 +194,80 @@ class Segmenter:
         model: Any,
         window: int | None = None,
         name: str = "live",
-        start: int = 0,
         *,
         rate: float | None = None,
         up: str | None = None,
     ) -> None:
-        self.model, self.name, self.window = model, name, window_for(model, window)
-        self.probabilities: list[np.ndarray] | None = None
+        self.model, self.name, self._finished = model, name, False
         rate = valid("rate", rate, number(None, 1e-6))
-        usual = self.window == model.profile.usual_length > 1
-        self._pace = pace(rate, model.profile.rate) if usual else 1
-        if self._pace != 1:
-            self.window = window_for(model, max(2, round(self.window * self._pace)))
-            note(
-                f"At {rate:.3g} frames a second, in place of the {model.profile.rate:.3g} in "
-                f"training, the window is {self.window:,} frames."
-            )
-        self._hold = max(1, min(self.window // 3, round(model.recipe.hold * self._pace)))
+        self.window, self._pace = _paced(model, window_for(model, window), rate)
         self._up = Conventions(up=up).up or model.conventions_.get("up")
-        self._into_training = np.empty(0)  # a (d, d) matrix, once a body has been seen
-        self._nothing = np.empty((0, len(model.layout.joints), model.dimensions), "f4")
-        self._next = start  # the row of the next frame to be fed
-        self._finished = False
-        self._begin(start)
-
-    def _begin(self, row: int) -> None:
-        """Start a stretch, with no memory of the frames before it."""
-        self._voting = Voting(self.model, self.window, self._hold | 1, self._pace)
-        self._start = row  # the row at which the open span began
-        self._now = row  # the next frame to be labelled
-        self._rivals: list[str] = []  # the winners since the open span's label last won
-        self._last, self._last_row = self._nothing, row - 1  # the latest pose with somebody in it
+        self._into_training: np.ndarray | None = None  # (d, d), once a body has been seen
+        # The last pose of the open stretch and the empty frames since, or nothing if none is open.
+        self._recent = np.empty((0, len(model.layout.joints), model.dimensions), "f4")
+        self._fed = 0  # the rows so far
         self.label: str | None = None
 
     def feed(self, frames: Any) -> list[Span]:
-        """Take more frames, and return the spans that have ended.
+        """Take a pose (joints, d) or several (frames, joints, d), and return the spans that ended.
 
-        Parameters
-        ----------
-        frames : array_like of shape (joints, d) or (frames, joints, d)
-            In the order of the model's `layout.joints`, with NaN for a joint that is lost.
+        The joints are in the order of the model's `layout.joints`, with NaN for one that is lost.
         """
-        self._require_open()
+        if self._finished:
+            raise InputError("this recording is finished: make a new Segmenter for the next")
         frames = as_frames([frames] if np.ndim(frames) == 2 else frames, "frames")
-        if frames.shape[1:] != self._nothing.shape[1:]:
-            raise InputError(f"expected poses of {self._nothing.shape[1:]}, got {frames.shape[1:]}")
+        if frames.shape[1:] != self._recent.shape[1:]:
+            raise InputError(f"expected poses of {self._recent.shape[1:]}, got {frames.shape[1:]}")
         code = self.model.conventions_.get("missing", np.nan)
         lost = is_coded(frames) | (frames == np.float32(code)).any(axis=-1)
-        frames = np.where(lost[..., None], np.float32("nan"), frames)
-        present, longest = np.flatnonzero(is_seen(frames).any(axis=1)), longest_gap(self.window)
-        runs = np.split(present, 1 + np.flatnonzero(np.diff(present) - 1 > longest))
-        first, self._next, spans = self._next, self._next + len(frames), []
-        for run in runs if len(present) else ():
-            row = first + int(run[0])
-            if not len(self._last) or row - self._last_row - 1 > longest:
-                spans += self._end()
-                self._begin(row)
-            spans += self.advance(self._mended(frames[run[0] : run[-1] + 1], row))
-        if self._next - self._last_row - 1 > longest:  # nobody has been seen for too long
-            spans += self._end()
+        frames, spans = np.where(lost[..., None], np.float32("nan"), frames), []
+        somebody = is_seen(frames).any(axis=1)
+        for run in np.split(frames, 1 + np.flatnonzero(np.diff(somebody))):
+            if is_seen(run).any():
+                if not len(self._recent):  # a new stretch, with no memory of the frames before it
+                    self._voting = Voting(self.model, self.window, self._pace)
+                    self._start = self._end = self._fed  # the rows of the open span
+                spans += self._spans(self._mended(run))
+            elif len(self._recent):
+                self._recent = np.concatenate([self._recent, run])
+                if len(self._recent) - 1 > longest_gap(self.window):
+                    spans += self._close()
+            self._fed += len(run)
         return spans
 
     def finish(self) -> list[Span]:
         """Return the spans that are left. The recording is then over."""
-        self._require_open()
-        spans, self._finished = self._end(), True
-        self.label = spans[-1].label if spans else None
-        return spans
+        self._finished = True
+        return self._close() if len(self._recent) else []
 
-    def advance(self, frames: np.ndarray) -> list[Span]:
-        """`feed`, for `frames` (frames, joints, d) that have been mended and checked already."""
-        self._require_open()
-        blocks = (frames[t : t + BLOCK] for t in range(0, len(frames), BLOCK))
-        return [span for block in blocks for span in self._label(self._voting.push(block))]
-
-    def _mended(self, frames: np.ndarray, row: int) -> np.ndarray:
-        """Every frame since the last pose, with missing joints filled in and each person in place.
-
-        `frames` start at `row`. Any frames between the last pose and that one were empty.
-        """
-        model, known = self.model, len(self._last)
-        empty = np.full((row - self._last_row - 1, *frames.shape[1:]), np.nan, "f4")
-        self._last_row = row + len(frames) - 1
-        frames = np.concatenate([self._last, empty, frames])
+    def _mended(self, run: np.ndarray) -> np.ndarray:
+        """Every frame since the last pose, corrected as the frames of a file are."""
+        model, frames = self.model, np.concatenate([self._recent, run])
         seen = is_seen(frames) | (model.profile.origins & ~frames.any(axis=-1))
         if self.window == 1:
             frames = fill_alone(frames, seen)
         else:
             frames = untangle(fill(frames, seen), model.layout, trust_first=True)
-        self._last = frames[-1:].copy()
-        if not self._into_training.size:
+        if self._into_training is None:
             first = Dataset(self.name, model.layout, (Clip(self.name, frames, seen=seen),))
             self._into_training = conversion(first, model.recipe, model.profile, self._up)
-        return frames[known:] @ self._into_training
+        new, self._recent = frames[1:] if len(self._recent) else frames, frames[-1:].copy()
+        return new @ self._into_training
 
-    def _end(self) -> list[Span]:
-        """Label the frames that were waiting for later ones, and close the open span."""
-        spans = self._label(self._voting.push(self._nothing, last=True))
-        if self._now > self._start:
-            label = self.label or _commonest(self._rivals)
-            spans.append(Span(self.name, self._start, self._now, label))
-        self._begin(self._now)
+    def _spans(self, frames: np.ndarray, last: bool = False) -> list[Span]:
+        """Vote on more frames of the open stretch, and return the spans that they end."""
+        spans = []
+        for label in self._voting.labels(self._voting.probabilities(frames, last), last):
+            if self.label not in (None, label):
+                spans.append(Span(self.name, self._start, self._end, str(self.label)))
+                self._start = self._end
+            self.label, self._end = label, self._end + 1
         return spans
 
-    def _label(self, probabilities: np.ndarray) -> list[Span]:
-        """Take the next frames' probabilities, and return the spans that they end."""
-        if self.probabilities is not None:
-            self.probabilities.append(probabilities)
-        classes, spans = self.model.classes, []
-        for best in probabilities.argmax(axis=1):
-            self._now += 1
-            self._rivals = [] if classes[best] == self.label else [*self._rivals, classes[best]]
-            if len(self._rivals) == self._hold:  # the open span has lost for long enough
-                if self.label is not None:
-                    spans.append(Span(self.name, self._start, self._now - self._hold, self.label))
-                    self._start = self._now - self._hold
-                self.label, self._rivals = _commonest(self._rivals), []
+    def _close(self) -> list[Span]:
+        """End the open stretch, and return its last spans."""
+        self._recent = self._recent[:0]
+        spans = self._spans(self._recent, last=True)
+        spans.append(Span(self.name, self._start, self._end, str(self.label)))
+        self.label = None
         return spans
-
-    def _require_open(self) -> None:
-        if self._finished:
-            raise InputError("this recording is finished: make a new Segmenter for the next")
-
-
-def _commonest(labels: list[str]) -> str:
-    return Counter(labels).most_common(1)[0][0]

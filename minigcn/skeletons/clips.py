@@ -28,16 +28,12 @@ class Clip:
         Who performed it. Clips of one group are never split between training and test.
     row_labels : tuple of str, optional
         A label for each frame, in place of `label`.
-    start : int, default 0
-        The row of the recording that the first frame came from. Empty rows before it are dropped.
-    rows : ndarray of shape (frames,), optional
-        The row that each frame came from, if they do not simply count up from `start`.
+    start, rows : int, and ndarray of shape (frames,), optional
+        The row of the recording that the first frame came from, and that of each if any is skipped.
     numbers : ndarray of shape (frames,), optional
-        The number that the file gives each frame, if it gives any.
-    seen : ndarray of shape (frames, joints), optional
-        False where a position was filled in. None means that the tracker saw them all.
-    confidence : ndarray of shape (frames, joints), optional
-        How sure the tracker was of each position, if the file says.
+        The number that the file gives each frame.
+    seen, confidence : ndarray of shape (frames, joints), optional
+        False where a position was filled in, and how sure the tracker was of each.
     rate : float, optional
         The frames in a second, if the file has a column of times.
     """

@@ -6,6 +6,7 @@ Positions are compared as they were recorded: nobody repeats an action on the ve
 """
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
@@ -14,9 +15,10 @@ import numpy as np
 
 from minigcn.errors import InputError, note
 from minigcn.skeletons.clips import Clip, Dataset, named
+from minigcn.skeletons.features import flat
 from minigcn.skeletons.missing import unpadded
 
-SHARED = 0.2  # a copy has at least this share of its frames from the other side
+SHARED = 0.2  # a copy has at least this share of its frames from other clips
 # A near copy is off by less than this share of how far the clip moves. In five public sets, two
 # performances were never closer than 0.12, and a median filter usually changed a clip by 0.05.
 NEAR = 0.1
@@ -26,18 +28,15 @@ def families(clips: Sequence[Clip]) -> np.ndarray:
     """(clips,): a number that a clip shares with its copies, their copies, and no other clip."""
     from scipy.sparse import coo_array, csgraph
 
-    family = np.arange(len(clips))
-    while found := find_copies(clips, family):  # each round joins families that share a copy
-        pairs = family[[*found]], family[[*found.values()]]
-        joins = coo_array((np.ones(len(found)), pairs), shape=(len(clips),) * 2)
-        family = csgraph.connected_components(joins, directed=False)[1][family]
-    return family
+    pairs = np.array([*_sharing(clips), *_near(clips)], dtype=int).reshape(-1, 2)
+    joins = coo_array((np.ones(len(pairs)), pairs.T), shape=(len(clips), len(clips)))
+    return csgraph.connected_components(joins, directed=False)[1]
 
 
 def without_copies(test: Dataset, train: Dataset) -> Dataset:
     """The test clips, less the copies of training clips. Both sets are on the same joints."""
-    clips, n = (*test.clips, *train.clips), len(test.clips)
-    return left_out(test, np.isin(range(n), [*find_copies(clips, np.arange(len(clips)) >= n)]))
+    family, n = families([*train.clips, *test.clips]), len(train.clips)
+    return left_out(test, np.isin(family[n:], family[:n]))
 
 
 def left_out(test: Dataset, copied: np.ndarray) -> Dataset:
@@ -65,49 +64,34 @@ def digests(data: Dataset) -> np.ndarray:
     return np.frombuffer(b"".join(hashes), "<i8")
 
 
-def find_copies(clips: Sequence[Clip], sides: np.ndarray) -> dict[int, int]:
-    """For each clip that has a copy on another of the `sides` (clips,), the index of that copy."""
-    return dict(sorted((dict(_near(clips, sides)) | dict(_sharing(clips, sides))).items()))
-
-
-def _sharing(clips: Sequence[Clip], sides: np.ndarray) -> Iterator[tuple[int, int]]:
-    """The clips whose frames recur exactly on another side, each with a clip that has them."""
+def _sharing(clips: Sequence[Clip]) -> Iterator[tuple[int, int]]:
+    """Pairs of a clip and an earlier one from which it has frames, if either is much shared."""
     # Each frame is reduced to one whole number, its key: a sum of its coordinates' bits, with
     # random weights. Equal frames have equal keys, and other frames almost never do.
     weights = np.random.default_rng(0).integers(2**63, size=clips[0].frames[0].size, dtype="u8")
-    bits = (np.ascontiguousarray(clip.frames, "f4").view("u4") for clip in clips)
-    keys = np.concatenate([one.reshape(len(one), -1) @ weights for one in bits])
-    lengths = np.array([len(clip.frames) for clip in clips])
-    owners = np.repeat(np.arange(len(clips)), lengths)
-
-    order = np.lexsort((sides[owners], keys))  # equal frames together, and by side within those
-    keys, owners = keys[order], owners[order]
-    # If a frame is on several sides, the first or the last clip that has it is on another side.
-    first = owners[np.searchsorted(keys, keys, "left")]
-    last = owners[np.searchsorted(keys, keys, "right") - 1]
-    other = np.where(sides[first] != sides[owners], first, last)
-    shared = sides[other] != sides[owners]
-    counts = np.bincount(owners[shared], minlength=len(clips))
-    shared &= (counts >= SHARED * lengths)[owners]
-    return zip(owners[shared].tolist(), other[shared].tolist(), strict=True)
+    first_seen_in: dict[int, int] = {}
+    for i, clip in enumerate(clips):
+        keys = np.ascontiguousarray(flat(clip.frames), "f4").view("u4") @ weights
+        sources = Counter(first_seen_in.setdefault(key, i) for key in keys.tolist())
+        del sources[i]
+        is_copy = sources.total() >= SHARED * len(keys)
+        for j, count in sources.items():
+            if is_copy or count >= SHARED * len(clips[j].frames):
+                yield i, j
 
 
-def _near(clips: Sequence[Clip], sides: np.ndarray) -> Iterator[tuple[int, int]]:
-    """A clip is compared in full with just one: of those as long, the nearest in mean pose."""
+def _near(clips: Sequence[Clip]) -> Iterator[tuple[int, int]]:
+    """Each clip is compared with one earlier clip: of those as long, the nearest in mean pose."""
     lengths = np.array([len(clip.frames) for clip in clips])
     means = np.array([clip.frames.mean(axis=0, dtype=float).ravel() for clip in clips])
-    means -= means.mean(axis=0)
     for length in np.unique(lengths):
         peers = np.flatnonzero(lengths == length)
-        others = means[peers]
-        squares = np.vecdot(others, others)
-        for block in np.array_split(peers, 1 + len(peers) // 200):
-            apart = squares - 2 * means[block] @ others.T  # ‖a − b‖², less the ‖a‖² of each row
-            apart[sides[block, None] == sides[peers]] = np.inf
-            for i, j in zip(block.tolist(), peers[apart.argmin(axis=1)].tolist(), strict=True):
-                if sides[i] != sides[j] and _is_near(clips[i].frames, clips[j].frames):
+        poses = means[peers] - means[peers[0]]
+        squares, places = np.vecdot(poses, poses), np.arange(len(peers))
+        for block in np.array_split(places[1:], 1 + len(peers) // 200):
+            apart = squares - 2 * poses[block] @ poses.T  # ‖a − b‖², less the ‖a‖² of each row
+            apart[block[:, None] <= places] = np.inf
+            for i, j in zip(peers[block], peers[apart.argmin(axis=1)], strict=True):
+                a, b = clips[i].frames, clips[j].frames
+                if abs(a - b).mean() < NEAR * abs(a - a.mean(axis=0)).mean():
                     yield i, j
-
-
-def _is_near(a: np.ndarray, b: np.ndarray) -> bool:
-    return bool(np.abs(a - b).mean() < NEAR * np.abs(a - a.mean(axis=0)).mean())

@@ -33,13 +33,13 @@ def is_coded(frames: np.ndarray) -> np.ndarray:
     A code is a row of nines on any axis, or a negative or large whole number on all of them. It
     lies far outside the other positions. Only −1 need not, if those are fractions or all positive.
     """
-    x, coded = frames[..., 0], np.zeros(frames.shape[:2], dtype=bool)
-    ends = [end.reduce(frames, axis=None, initial=0) for end in (np.fmin, np.fmax)]
-    codes = {float(end) for end in ends if abs(end) in NINES}
-    if (x == frames[..., 1]).any():  # a quick test, which clears nearly every clip
-        same = x[(frames == x[..., None]).all(axis=-1)]
-        codes |= set(same[(same % 1 == 0) & ((same < 0) | (same >= 999))].tolist())
-    if not codes or not len(real := frames[is_seen(frames) & ~np.isin(frames, [*codes]).any(-1)]):
+    coded = np.zeros(frames.shape[:2], dtype=bool)
+    ends = [end.reduce(frames, axis=None, initial=0) for end in (np.fmin, np.fmax)]  # NaN aside
+    same = frames[frames[..., 0] == frames[..., 1]]
+    same = same[same[:, 0] == same[:, -1], 0]  # the values that fill every axis of a joint
+    codes = [end for end in ends if abs(end) in NINES]
+    codes += [*set(same[(same % 1 == 0) & ((same < 0) | (same >= 999))])]
+    if not codes or not len(real := frames[is_seen(frames) & ~np.isin(frames, codes).any(-1)]):
         return coded
     low, high = real.min(axis=0), real.max(axis=0)
     margin = (high - low).max() / 4
@@ -55,14 +55,14 @@ def unpadded(clip: Clip) -> Clip:
 
     Real positions tremble. Where they do not, frames may well repeat, and none is cut.
     """
-    frames, x = clip.frames, clip.frames[:, -1, 0]
-    if np.count_nonzero(x == x[0]) + np.count_nonzero(x == x[-1]) == 2:  # a quick test
-        return clip
-    first, last = ((frames == frames[t]).all(axis=(1, 2)) for t in (0, -1))
-    start, end = first.argmin() - 1, len(frames) + 1 - last[::-1].argmin()
-    start = start if start > 1 else 0  # some trackers give their first frame twice
-    again = (t for t in np.flatnonzero(first[:-1] & ~first[1:])[1:10] if t > start + 2)
-    end = next((t for t in again if np.array_equal(frames[t:], frames[:-t])), end)
+    frames = clip.frames
+    is_first, is_last = ((frames == frames[t]).all(axis=(1, 2)) for t in (0, -1))
+    held_first, held_last = is_first.argmin(), is_last[::-1].argmin()  # the frames at each end
+    start = held_first - 1 if held_first > 2 else 0  # some trackers give their first frame twice
+    end = len(frames) - held_last + 1
+    for t in np.flatnonzero(is_first[:-1] & ~is_first[1:])[1:10]:  # where it might start again
+        if t > start + 2 and np.array_equal(frames[t:], frames[:-t]):
+            end = min(end, t)
     kept = frames[start:end]
     if not 1 < len(kept) < len(frames) or np.mean(kept[1:] == kept[:-1]) > 0.25:
         return clip

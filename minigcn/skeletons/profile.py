@@ -4,12 +4,12 @@ New clips are compared with those, to find out their units and which of their ax
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from minigcn.skeletons.clips import Dataset
-from minigcn.skeletons.windows import usual_rate
+from minigcn.skeletons.windows import pace, usual_rate
 
 FEWEST = 5  # a saved average is over at least this many clips, where there are so many
 POSES = 9  # the frames of a clip that are measured, evenly spaced
@@ -19,22 +19,6 @@ UNITS = np.array([1000, 100, 10, 2.54, 25.4, 1 / 0.0254, 2, 3, 4])
 FACTORS = np.concatenate([UNITS, 1 / UNITS])
 
 
-class Bodies(NamedTuple):
-    """The measurements of some clips. `measure` makes them."""
-
-    poses: np.ndarray  # (clips, POSES, n, d), with each person centred and of size 1
-    sizes: np.ndarray  # (clips,): the root mean square distance of the joints from their centre
-    partial: np.ndarray  # (clips,): whether half of one side, or of one person, is never shown
-
-    def upward(self, heights: np.ndarray) -> np.ndarray:
-        """(clips, POSES, d): the direction in which the joints lie that have great `heights` (n,).
-
-        Its y is 1 for a body that stands as usual, 0 on its side, and −1 upside down.
-        """
-        up = heights @ self.poses
-        return up / np.maximum(np.linalg.norm(up, axis=-1, keepdims=True), 1e-12)
-
-
 @dataclass(frozen=True, eq=False)
 class Profile:
     """A summary of the training clips, which a saved model keeps. `profile_of` makes one."""
@@ -42,7 +26,7 @@ class Profile:
     size: float  # that of a usual body, or 0 if it is not known
     spread: float  # the standard deviation of the logarithm of the sizes
     heights: np.ndarray  # (n,): each joint's mean y, in a body of size 1
-    least_upright: float  # the mean y of `Bodies.upward`, in the most tilted clips
+    least_upright: float  # the mean y of `upward`, in the most tilted clips
     usual_upright: float  # the same, in the middle half of the clips
     usual_length: int  # in frames, or 0 if it is not known
     longest: int  # the mean length of the longest clips
@@ -60,54 +44,64 @@ class Profile:
         """A body that is less upright than this is more tilted than any in training."""
         return min(0.5, self.least_upright - 0.3)
 
-    def as_json(self) -> dict[str, Any]:
-        """The fields, with lists for the arrays."""
-        return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
+    def upright(self, data: Dataset) -> np.ndarray:
+        """(clips,): 1 for a body that stands as usual, 0 on its side, and −1 upside down."""
+        return upward(data, self.heights)[..., 1].mean(axis=1)
+
+    def comparable(self, data: Dataset) -> np.ndarray:
+        """(clips,): whether each is as whole as in training. One hand is not compared with two."""
+        return lacks_a_part(data) == self.partial
+
+    def lengths(self, data: Dataset) -> np.ndarray:
+        """(clips,): the frames that each would have at the training frame rate."""
+        return np.array([len(clip.frames) / pace(clip.rate, self.rate) for clip in data.clips])
+
+    def unit_factors(self, data: Dataset) -> np.ndarray:
+        """(clips,): what to multiply each clip by, to bring it to the profile's units.
+
+        Bodies that are far too large or too small show which other units there are. Each clip is
+        then taken to be in whichever of the units brings it nearest to the usual size.
+        """
+        sizes, factors = bodies(data)[1], np.ones(len(data.clips))
+        known = (sizes > 0) & self.comparable(data)
+        if not (self.size and known.any()):
+            return factors
+        wanted = np.log(self.size / sizes[known])  # the logarithm of each clip's own best factor
+        odd = np.sort(wanted[abs(wanted) > np.log(MARGIN) + 2 * self.spread])
+        groups = np.split(odd, 1 + np.flatnonzero(np.diff(odd) > np.log(2)))  # one for each unit
+        found = np.array([1, *(_exact(np.exp(np.median(own))) for own in groups if len(own))])
+        chosen = abs(wanted[:, None] - np.log(found)).argmin(axis=1)
+        factors[known] = found[chosen]
+        factors[~known] = found[np.bincount(chosen).argmax()]  # as most of the others
+        return factors
 
     @staticmethod
     def from_json(saved: dict[str, Any], n: int) -> "Profile":
-        """The inverse, for n joints. Values that do not fit raise ValueError or TypeError."""
-        saved = dict(saved)
+        """The profile of n joints that a file holds."""
         if "sizes" in saved:  # formats 2 and 3 kept the least, the median and the greatest
             least, saved["size"], most = saved.pop("sizes")
             saved["spread"] = np.log(most / least) / 4 if least else 9.0
             saved["least_upright"], saved["usual_upright"] = saved.pop("uprightness")
-        numbers = np.hstack([x for x in saved.values() if x is not None]).astype(float)
-        if not np.isfinite(numbers).all():
+        if not all(x is None or np.isfinite(x).all() for x in saved.values()):
             raise ValueError("its profile should be finite")
         saved |= {name: np.reshape(saved[name], n) for name in ("heights", "origins")}
         return Profile(**saved)
 
 
-def measure(data: Dataset) -> Bodies:
-    """The poses and the size of each clip's bodies, and whether it lacks a part."""
-    layout, times = data.layout, (np.arange(POSES) + 0.5) / POSES
-    frames = np.array([clip.frames[(times * len(clip.frames)).astype(int)] for clip in data.clips])
-    poses, squares = np.zeros(frames.shape), []
-    for person in layout.people():
-        poses[:, :, person] = body = frames[:, :, person] - frames[:, :, person].mean(2)[:, :, None]
-        squares.append(np.median(np.vecdot(body, body).mean(axis=2), axis=1))
-    sizes = np.sqrt(np.max(squares, axis=0), dtype=float)  # of two people, one may be absent
-
-    # A part that is never shown is absent, as the second hand is from a sign made with one.
-    sides = [[j for j, name in enumerate(layout.joints) if s in name] for s in ("left", "right")]
-    parts = (sides if layout.mirrored() else []) + (layout.people() if layout.swapped() else [])
-    partial = [
-        clip.seen is not None
-        and any(np.sum(~clip.seen[:, part].any(axis=0)) >= max(2, len(part) / 2) for part in parts)
-        for clip in data.clips
-    ]
-    return Bodies(poses / np.where(sizes, sizes, 1)[:, None, None, None], sizes, np.array(partial))
+def _exact(factor: float) -> float:
+    """The ratio of units that a measured factor is near, if any. People differ in size."""
+    nearest = FACTORS[abs(np.log(FACTORS / factor)).argmin()]
+    return nearest if 0.75 < nearest / factor < 1.33 else factor
 
 
 def profile_of(data: Dataset, window: int = 0) -> Profile:
     """The profile of these clips. With a `window`, that is their length."""
-    bodies = measure(data)
-    partial = bool(bodies.partial.mean() > 0.5)
-    alike = bodies.partial == partial  # one hand cannot be compared with two
-    heights = bodies.poses[alike, ..., 1].mean(axis=(0, 1))
-    upright = np.sort(bodies.upward(heights)[alike, :, 1].mean(axis=1))
-    logs = np.log(bodies.sizes[alike & (bodies.sizes > 0)])
+    (poses, sizes), lacking = bodies(data), lacks_a_part(data)
+    partial = bool(lacking.mean() > 0.5)
+    alike = lacking == partial
+    heights = poses[alike, ..., 1].mean(axis=(0, 1))
+    upright = np.sort(upward(data, heights)[alike, :, 1].mean(axis=1))
+    logs = np.log(sizes[alike & (sizes > 0)])
     lengths = np.sort([window or len(clip.frames) for clip in data.clips])
     return Profile(
         size=float(np.exp(logs.mean())) if len(logs) else 0.0,
@@ -123,29 +117,34 @@ def profile_of(data: Dataset, window: int = 0) -> Profile:
     )
 
 
-def unit_factors(bodies: Bodies, size: float, spread: float, partial: bool) -> np.ndarray:
-    """(clips,): what to multiply each clip by, to bring it to the units of bodies of this `size`.
+def bodies(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """Poses (clips, POSES, n, d) in which each person is centred and of size 1, and sizes (clips,).
 
-    Bodies that are far too large or too small show which other units there are. Each clip is then
-    taken to be in whichever of the units brings it nearest to the usual size.
+    A body's size is the root mean square distance of its joints from their centre.
     """
-    factors, known = np.ones(len(bodies.sizes)), (bodies.sizes > 0) & (bodies.partial == partial)
-    if not (size and known.any()):
-        return factors
-    wanted = np.log(size / bodies.sizes[known])  # the logarithm of each clip's own best factor
-    odd, found = np.sort(wanted[abs(wanted) > np.log(MARGIN) + 2 * spread]), [1.0]
-    for alike in np.split(odd, 1 + np.flatnonzero(np.diff(odd) > np.log(2))) if len(odd) else ():
-        # People differ in size, so an exact ratio of units is better than the measured one.
-        measured = np.exp(np.median(alike))
-        nearest = FACTORS[abs(np.log(FACTORS / measured)).argmin()]
-        found.append(nearest if 0.75 < nearest / measured < 1.33 else measured)
-    chosen = abs(wanted[:, None] - np.log(found)).argmin(axis=1)
-    factors[:] = found[np.bincount(chosen).argmax()]  # the others are in the commonest units
-    factors[known] = np.take(found, chosen)
-    return factors
+    times = (np.arange(POSES) + 0.5) / POSES
+    frames = np.array([clip.frames[(times * len(clip.frames)).astype(int)] for clip in data.clips])
+    poses, squares = np.zeros(frames.shape), []
+    for person in data.layout.people():
+        poses[:, :, person] = body = frames[:, :, person] - frames[:, :, person].mean(2)[:, :, None]
+        squares.append(np.median(np.vecdot(body, body).mean(axis=2), axis=1))
+    sizes = np.sqrt(np.max(squares, axis=0), dtype=float)  # of two people, one may be absent
+    return poses / np.where(sizes, sizes, 1)[:, None, None, None], sizes
 
 
-def axis_name(direction: np.ndarray) -> str:
-    """The axis that a direction (d,) is nearest to, as `up=` writes it: "z", or "-y"."""
-    axis = int(abs(direction).argmax())
-    return "-" * bool(direction[axis] < 0) + "xyz"[axis]
+def upward(data: Dataset, heights: np.ndarray) -> np.ndarray:
+    """(clips, POSES, d): the unit vector towards the joints that have great `heights` (n,)."""
+    up = heights @ bodies(data)[0]
+    return up / np.maximum(np.linalg.norm(up, axis=-1, keepdims=True), 1e-12)
+
+
+def lacks_a_part(data: Dataset) -> np.ndarray:
+    """(clips,): whether half of a side, or of a person, is never shown, as in a one-handed sign."""
+    layout, lacking = data.layout, np.zeros(len(data.clips), dtype=bool)
+    sides = [[j for j, name in enumerate(layout.joints) if s in name] for s in ("left", "right")]
+    parts = (sides if layout.mirrored() else []) + (layout.people() if layout.swapped() else [])
+    for i, clip in enumerate(data.clips):
+        if clip.seen is not None:
+            never = np.count_nonzero(clip.seen, axis=0) == 0
+            lacking[i] = any(never[part].sum() >= max(2, len(part) / 2) for part in parts)
+    return lacking

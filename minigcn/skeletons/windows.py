@@ -42,16 +42,11 @@ def for_windows(data: Dataset, window: int) -> Dataset:
     clips = tuple(_attended(clip, window) for clip in data.clips)
     absent = sum(len(a.frames) - len(b.frames) for a, b in zip(data.clips, clips, strict=True))
     notes = list(data.notes)
-    if absent or window == 1:  # what the reader said about filling in no longer holds
-        notes = [note for note in notes if not note.startswith(INTERPOLATED)]
-        how = "Missing positions put at the centre of their pose" if window == 1 else INTERPOLATED
-        seen = [clip.seen[:, clip.seen.any(axis=0)] for clip in clips if clip.seen is not None]
-        total = sum(len(clip.frames) for clip in clips) * len(data.layout.joints)
-        if filled := sum(np.count_nonzero(~one) for one in seen):
-            notes.append(f"{how}: {filled:,} of {total:,}.")
+    if window == 1:  # the reader's interpolation is undone
+        notes = [x.replace(INTERPOLATED, "Missing positions, never interpolated") for x in notes]
     if absent:
         notes.append(f"Frames with nobody in them, which are in no span and no score: {absent:,}.")
-    return replace(data, clips=clips, notes=tuple(dict.fromkeys(notes)))
+    return replace(data, clips=clips, notes=tuple(notes))
 
 
 def _attended(clip: Clip, window: int) -> Clip:
@@ -119,10 +114,10 @@ def cut(data: Dataset, size: int, rate: float | None = None) -> Dataset:
     """
     recordings = [part for clip in for_windows(data, size).clips for part in stretches(clip, size)]
     frames, rate = sum(len(clip.frames) for clip in recordings), rate or usual_rate(data)
-    clips = []
+    clips, usual_step = [], max(1, min(size // OVERLAP, frames // FEWEST))
     for clip in recordings:
         own = size if size == 1 else max(2, round(size * pace(clip.rate, rate)))
-        step = max(1, min(size // OVERLAP, frames // FEWEST)) * own // size or 1
+        step = max(1, usual_step * own // size)
         windows, labels = Sliding(own, own // 2).push(clip.frames, last=True), clip.frame_labels
         for t, (label, row) in enumerate(zip(labels, clip.frame_rows.tolist(), strict=True)):
             if t % step == 0 or label != labels[t - 1]:  # so that no short span is stepped over

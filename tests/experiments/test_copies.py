@@ -33,6 +33,13 @@ def test_a_copy_in_another_group_follows_the_first(change):
     assert (len(train.clips), len(test.clips)) == (12, 7)
 
 
+def test_a_long_recording_follows_the_short_clip_that_it_holds():
+    others = [clip.frames for clip in NEW.clips]
+    data = plus(BASE, BASE.clips[:1], lambda x: np.concatenate([*others, x]), group="g2")
+    with pytest.warns(DataWarning, match="1 of 19 clips are copies"):
+        assert np.ptp(assign_folds(data)[[0, -1]]) == 0
+
+
 def test_with_no_groups_every_clip_twice_is_dealt_as_every_clip_once():
     once = replace(BASE, clips=tuple(replace(clip, group=None) for clip in BASE.clips))
     with pytest.warns(DataWarning, match="18 of 36"):
