@@ -6,7 +6,7 @@ import pytest
 from minigcn import ActionModel, DataWarning, InputError
 from minigcn.models.recipes import make_recipe
 from minigcn.skeletons.clips import Clip, Dataset
-from minigcn.skeletons.descriptors import describe, template_for
+from minigcn.skeletons.descriptors import describe, draw_jitter, jitter, template_for, views, wobble
 from minigcn.skeletons.features import (
     about_vertical,
     align,
@@ -18,7 +18,6 @@ from minigcn.skeletons.features import (
     transform,
 )
 from minigcn.skeletons.layouts import SBU, Layout
-from minigcn.skeletons.views import draw_jitter, jitter, views, wobble
 
 
 def moved(data, change):

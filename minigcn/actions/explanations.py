@@ -25,7 +25,7 @@ from minigcn.parts import converted
 from minigcn.progress import counted
 from minigcn.settings import number, valid
 from minigcn.skeletons.corrections import with_known_labels
-from minigcn.skeletons.views import view_orders
+from minigcn.skeletons.descriptors import view_orders
 from minigcn.skeletons.windows import cut
 
 MOST_SAMPLES = 200  # of each class, drawn at random with a fixed seed

@@ -1,10 +1,12 @@
 """From a set of clips to the array that a network is given.
 
-Clips differ in length, so each is first resampled to the same number of poses. After that, a whole
-block of clips goes through every step at once.
+Views and jitter are other ways in which the same action could have been recorded. Clips differ in
+length, so each is first resampled to the same number of poses. After that, a whole block of clips
+goes through every step at once.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,23 +14,143 @@ from minigcn.errors import InputError
 from minigcn.settings import FeatureSettings
 from minigcn.skeletons.clips import Dataset
 from minigcn.skeletons.features import (
+    about_vertical,
     align,
     chunk,
     even_weights,
     face_off,
     flat,
     learn_template,
+    middle,
+    resample,
     shift,
     similarity,
+    transform,
 )
 from minigcn.skeletons.layouts import Layout
-from minigcn.skeletons.views import draw_jitter, jitter, view_orders, views, wobble
 
 POSES = 12  # every clip is resampled to at least this many poses
 JITTER_NUMBERS = 30_000_000  # in all copies together: a large set needs few, and has room for few
 BLOCK_NUMBERS = 150_000  # in the poses of one block, which bounds the memory that the steps need
 
 Frames = list[np.ndarray] | np.ndarray  # clips (T, n, d) of any lengths, or one (clips, T, n, d)
+
+# Standard deviations of the jitter
+TEMPO = 0.4  # log of the power that warps time, so that the action peaks earlier or later
+TURN = 0.3  # radians, for each person about their own centre
+BUILD = 0.1  # log of each person's size
+SHIFT = 0.3  # of each person's position, in units of their joints' spread
+
+
+def views(frames: np.ndarray, layout: Layout, kinds: str) -> list[np.ndarray]:
+    """The clip (..., T, n, d) itself, and those of its views that exist: 1, 2 or 4 arrays.
+
+    `kinds` is "none", "swap", "mirror" or "swap+mirror". A view keeps the label only if the classes
+    do not tell person A from B, or left from right.
+    """
+    found = [frames]
+    if "mirror" in kinds and (order := layout.mirrored()):
+        found.append(_mirror(frames, order))
+    if "swap" in kinds and (order := layout.swapped()):
+        found += [view.take(order, axis=-2) for view in found]
+    return found
+
+
+def view_orders(layout: Layout, kinds: str) -> list[np.ndarray]:
+    """For each of the `views`, which of the recorded joints each of its nodes shows."""
+    numbers = np.arange(len(layout.joints))[:, None]
+    return [abs(view[:, 0]) for view in views(numbers, layout, kinds)]  # a mirror negates them
+
+
+class Jitter(NamedTuple):
+    """The random numbers that vary some clips. Each field starts with (clips, 1 + copies).
+
+    The first copy's are 0: it is the clip as it is.
+    """
+
+    tempo: np.ndarray
+    shift: np.ndarray  # (..., people, d)
+    turn: np.ndarray  # (..., people)
+    build: np.ndarray  # (..., people)
+    mirrored: np.ndarray  # 1 or 0
+    later_turn: np.ndarray  # (..., views), for `wobble`
+    later_build: np.ndarray  # (..., 1)
+
+
+def draw_jitter(
+    rng: np.random.Generator,
+    layout: Layout,
+    settings: FeatureSettings,
+    clips: int,
+    copies: int,
+    d: int,
+) -> Jitter:
+    """Seeded results depend on the order of these draws."""
+    people, count = len(layout.people()), len(view_orders(layout, settings.views))
+    shapes = (), (people, d), (people,), (people,), (), (count,), (1,)  # of each field, in order
+    drawn = Jitter(*(np.zeros((clips, 1 + copies, *shape), np.float32) for shape in shapes))
+    tempo = 0.0 if settings.window else TEMPO  # a warp would move the frame that gives the label
+
+    def fill(numbers: np.ndarray, deviation: float) -> None:
+        numbers[1:] = deviation * rng.standard_normal(numbers.shape, dtype=np.float32)[1:]
+
+    for i in range(clips):
+        fill(drawn.tempo[i], tempo)
+        for person in range(people):
+            fill(drawn.shift[i, :, person], SHIFT)
+            if d == 3:
+                fill(drawn.turn[i, :, person], TURN)
+            fill(drawn.build[i, :, person], BUILD)
+        # With well under half mirrored, the usual hand stays a clue, which a mirror view hides.
+        if layout.mirrored():
+            drawn.mirrored[i, 1:] = rng.random(copies) < settings.mirrored
+        if settings.normalisation == "procrustes":
+            if d == 3:
+                fill(drawn.later_turn[i], TURN)
+            fill(drawn.later_build[i], BUILD)
+    return drawn
+
+
+def jitter(clips: Frames, layout: Layout, poses: int, drawn: Jitter) -> np.ndarray:
+    """Clips (T, n, d) of any lengths to (clips, 1 + copies, poses, n, d), with the copies varied.
+
+    Time is warped, and each person is turned, resized and shifted apart from the other.
+    """
+    times = np.linspace(0, 1, poses + 1) ** np.exp(drawn.tempo[..., None])
+    out = np.array([resample(x, len(x) * t) for x, t in zip(clips, times, strict=True)])
+    for i, person in enumerate(map(_as_slice, layout.people())):
+        body = np.ascontiguousarray(out[..., person, :])
+        home = middle(body)
+        body = shift(body, -home)
+        spread = body[:, 0].std(axis=(1, 2, 3))[:, None, None]
+        body = _turn_and_resize(body, drawn.turn[:, :, i], drawn.build[:, :, i])
+        out[..., person, :] = shift(body, home + spread * drawn.shift[:, :, i])
+    if order := layout.mirrored():
+        out[drawn.mirrored > 0] = _mirror(out[drawn.mirrored > 0], order)
+    return out
+
+
+def wobble(clips: np.ndarray, drawn: Jitter) -> np.ndarray:
+    """Turn and resize (clips, 1 + copies, views, T, n, d) again, since alignment undoes that."""
+    return _turn_and_resize(clips, drawn.later_turn, drawn.later_build)
+
+
+def _turn_and_resize(frames: np.ndarray, angle: np.ndarray, log_size: np.ndarray) -> np.ndarray:
+    """One matrix does both. A clip in 2D cannot turn about the vertical."""
+    turn = about_vertical(angle) if frames.shape[-1] == 3 else np.eye(2)
+    return transform(frames, (turn * np.exp(log_size)[..., None, None]).astype(frames.dtype))
+
+
+def _as_slice(joints: list[int]) -> slice | list[int]:
+    """Joints that follow one another are far quicker to copy as a slice than as a list."""
+    first, count = joints[0], len(joints)
+    return slice(first, first + count) if joints == list(range(first, first + count)) else joints
+
+
+def _mirror(frames: np.ndarray, order: list[int]) -> np.ndarray:
+    mirrored = frames.take(order, axis=-2)
+    mirrored[..., 0] *= -1
+    return mirrored
 
 
 def affordable_copies(data: Dataset, settings: FeatureSettings) -> int:
@@ -101,7 +223,7 @@ def describe_frames(
         poses = _poses(clips[block], layout, recipe, copies, rng, template)
         X = _by_frame(poses, recipe) if recipe.time == "frames" else _by_chunk(poses, recipe)
         if recipe.duration:  # times the poses' size, so that it keeps its weight in any units
-            extra = np.empty_like(X[:, :, :, :, :1])
+            extra = np.empty_like(X[:, :, :, :, :1])  # one more feature, the same at every joint
             extra.T[...] = durations[block] * poses[:, 0].std(axis=(1, 2, 3, 4))
             X = np.concatenate([X, extra], axis=4)
         if start == 0:
@@ -137,7 +259,7 @@ def _poses(
 
     if copies:
         drawn = draw_jitter(rng, layout, settings, len(clips), copies, d)
-        poses = jitter(list(clips), layout, length, drawn)
+        poses = jitter(clips, layout, length, drawn)
     elif isinstance(clips, np.ndarray):  # all have one length, so one product resamples them
         poses = even_weights(clips.shape[1], length, clips.dtype) @ flat(clips)
     else:

@@ -40,6 +40,7 @@ _COORDINATE = (
     r"(?P<joint>.*\d)(?P<axis>[xyz])",  # joint1x
 )
 _SURE = "v|c|p|vis|visibility|conf|confidence|score|presence|likelihood"
+# nose_score or a plain score; v1 or score_nose; joint1v. The one group that matches is the joint.
 _CONFIDENCE = rf"(?:(.+)_)?(?:{_SURE})|(?:{_SURE})(?:(\d+)|_(.+))|(.*\d)(?:{_SURE})"
 _UNIT = r"\s*[(\[]?([^\W\d]+|-)[)\]]?\s*"  # a word such as mm, (px) or [m], or a dash
 _HINT = "; rows of different clips need different names in a `clip` column"
@@ -82,7 +83,8 @@ def find_columns(table: Table, conventions: Conventions) -> Columns:
     if _count_coordinates(header) < 2:
         cause = "no header so far names coordinates, such as nose_x, nose_y or x1, y1"
         raise InputError(f"{where}: {cause}. {OTHERWISE}")
-    if "coords" in (names := list(map(snake_case, header))):
+    names = list(map(snake_case, header))
+    if "coords" in names and "x" in names:
         header = _deeplabcut(table, header, names.index("coords"))
         names = list(map(snake_case, header))
     fields = _find_fields(names, where, conventions)
@@ -113,15 +115,15 @@ def find_columns(table: Table, conventions: Conventions) -> Columns:
                 f"{where}: joint {joint} has no {axis} column ({joint}_{axis}); "
                 f"every joint needs {', '.join(axes)}. {OTHERWISE}"
             )
-    used, ignored, sure = {*fields.values(), *index.values()}, [], dict[str, int]()
-    for i, name in enumerate(names):
-        if i not in used and (found := re.fullmatch(_CONFIDENCE, name)):
+    used = {*fields.values(), *index.values()}
+    others = {i: name for i, name in enumerate(names) if name and i not in used}
+    sure: dict[str, int] = {}
+    for i, name in others.items():
+        if found := re.fullmatch(_CONFIDENCE, name):
             sure.setdefault("".join(found.groups("")), i)
-        elif i not in used and name:
-            ignored.append(name)
     confidences = {j: sure[joint] for j, joint in enumerate(joints) if joint in sure}
-    coordinates = [index[key] for key in wanted]
-    return Columns(names, fields, joints, coordinates, confidences, ignored)
+    ignored = [name for name in others.values() if not re.fullmatch(_CONFIDENCE, name)]
+    return Columns(names, fields, joints, [index[key] for key in wanted], confidences, ignored)
 
 
 def _find_fields(names: list[str], where: str, conventions: Conventions) -> dict[str, int]:
@@ -129,13 +131,13 @@ def _find_fields(names: list[str], where: str, conventions: Conventions) -> dict
     fields = {}
     for field, pattern in _FIELDS.items():
         named = getattr(conventions, field, None)
-        exact, fits = snake_case(named or field), re.compile(pattern).fullmatch
+        exact = snake_case(named or field)
         found = [i for i, name in enumerate(names) if name == exact]
         if len(found) > 1:
             raise InputError(f"{where}: columns {found[0] + 1} and {found[1] + 1} are both {field}")
         if named and not found:
             raise InputError(f'{where}: {field}="{named}" is none of the columns {some(names)}')
-        if found := found or [i for i, name in enumerate(names) if fits(name)]:
+        if found := found or [i for i, name in enumerate(names) if re.fullmatch(pattern, name)]:
             fields[field] = found[0]
     return fields
 
@@ -145,7 +147,8 @@ def _says_who(table: Table, fields: dict[str, int], names: list[str]) -> bool:
     if not {"clip", "track"} <= set(fields) or names[fields["track"]].startswith("track"):
         return False
     clips, people = table.text(fields["clip"]), table.text(fields["track"])
-    return len({*people}) > 1 and len({*zip(clips, people, strict=True)}) == len({*clips})
+    one_each = len(set(zip(clips, people, strict=True))) == len(set(clips))
+    return one_each and len(set(people)) > 1
 
 
 def _sorted_joints(names: Iterable[str], where: object) -> tuple[str, ...]:
@@ -163,8 +166,6 @@ def _deeplabcut(table: Table, coords: list[str], first: int) -> list[str]:
     """
     above = {snake_case(cells[first]): cells for _, cells in table.above if len(cells) > first}
     if "bodyparts" not in above:
-        if coords.count("x") < 2:
-            return coords
         cause = "DeepLabCut's row of bodyparts is not above it"
         raise InputError(f"{table.name}, line {table.line}: {cause}")
     rows = [above.get(name, []) for name in ("scorer", "individuals", "bodyparts")]
@@ -318,7 +319,7 @@ def _clip(table: Table, columns: Columns, name: str, own: np.ndarray, row_labels
     numbers = numbers[0] + np.arange(length) if sleap else numbers
 
     at = np.searchsorted(numbers, own["frame"])  # each row's frame
-    cells: Any = at
+    cells: Any = at  # what each row fills: a whole frame, or in a long table one joint of it
     if "joint" in columns.fields:
         place = {joint: [j] for j, joint in enumerate(columns.joints)}
         cells = at[:, None], [place[joint] for joint in own["joint"]]
