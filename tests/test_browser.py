@@ -311,6 +311,10 @@ def test_the_assignment_is_done_in_the_page_and_graded_alike(page, tmp_path):
     write(stage[3], right[3].replace("np.log(", "np.log2("))
     expect(status(stage[5])).to_have_text(CHANGED)
 
+    write(stage[3], f"while True: pass\n{right[3]}")
+    stage[5].locator(".check").click()
+    expect(stage[5].locator(".output")).to_contain_text("line 1 of stage 3: still running")
+    expect(status(stage[5])).to_have_text("Passed.")
     write(stage[3], "def log_softmax(z, axis):\n    while True: print('again')")
     stage[5].locator(".check").click()
     expect(stage[5].locator(".output")).to_contain_text("is left out")

@@ -138,9 +138,12 @@ def test_the_index_lists_every_tutorial_and_each_leads_to_the_next(build):
 def test_the_closing_lines_run_on_the_real_set(name, build, recordings, tmp_path):
     prose = "\n".join(c.source for c in build.cells(COURSE / name) if c.cell_type == "markdown")
     (lines,) = re.findall(r"^```python\n(.*?)^```", prose, re.DOTALL | re.M)
-    parts = f"import sys; sys.path.insert(0, {str(COURSE)!r})", read(COURSE / name), "print('REAL')"
-    (tmp_path / "real.py").write_text("\n".join([*parts, lines]), encoding="utf-8")
-    assert re.search(r"\d", run(tmp_path / "real.py", recordings).partition("REAL")[2])
+    # The lines need only what the tutorial imports and defines, so its experiments are not rerun.
+    statements = map(ast.unparse, ast.parse(read(COURSE / name)).body)
+    kept = [text for text in statements if re.match(r"(import|from|def|class|rng)\b[ ,]", text)]
+    script = [f"import sys; sys.path.insert(0, {str(COURSE)!r})", *kept, lines]
+    (tmp_path / "real.py").write_text("\n".join(script), encoding="utf-8")
+    assert re.search(r"\d", run(tmp_path / "real.py", recordings))
 
 
 @every_tutorial
@@ -161,13 +164,20 @@ def test_every_exercise_is_checked_and_no_blank_passes(name, checks):
 
 @needs_solutions
 @every_tutorial
-def test_every_solution_passes(name, checks, tmp_path):
+def test_every_solution_passes(name, checks, capsys, recwarn):
     exercises = checked_functions(read(exercise(name)))
-    assert re.findall(r"^ok +(\w+):", run(solution(name), tmp_path), re.M) == list(exercises)
+    runpy.run_path(str(solution(name)), run_name="__main__")
+    assert re.findall(r"^ok +(\w+):", capsys.readouterr().out, re.M) == list(exercises)
+    assert [str(warning.message) for warning in recwarn] == []
     blank, solved = definitions(read(exercise(name))), definitions(read(solution(name)))
     for key in exercises:
         assert ast.dump(blank[key].args) == ast.dump(solved[key].args)
     assert (SOLUTIONS / "mistakes" / f"m{name[:2]}.py").exists()
+
+
+@needs_solutions
+def test_a_solution_finds_the_checks_from_its_own_folder(tmp_path):
+    assert run(solution(NAMES[0]), tmp_path).startswith("ok     degrees")
 
 
 @needs_solutions

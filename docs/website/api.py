@@ -63,8 +63,8 @@ def pages(link=lambda path, line: f"{path}#L-{line}"):
         lines = [f".. auto{'class' if inspect.isclass(thing) else 'function'}:: {name}"]
         if inspect.isclass(thing):
             lines.append(":members:")
-            if not issubclass(thing, BaseException | tuple | dict | list):
-                lines.append(":inherited-members:")
+            foreign = (b.__name__ for b in thing.__mro__ if not b.__module__.startswith("minigcn"))
+            lines.append(f":inherited-members: {', '.join(foreign)}")  # from all bases but these
             if thing in seen:  # Sphinx allows a class one place in its index
                 lines[0] = f'.. raw:: html\n\n   <span id="{anchor}"></span>\n\n{lines[0]}'
                 lines.append(":no-index:")

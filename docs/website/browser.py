@@ -121,7 +121,7 @@ def new_module():
 
 def load(page, defined):
     """Run the whole file, and say what was skipped or defined twice. Returns the boxes at fault."""
-    loading.run(page.text, FILE, defined)
+    loading.run(page.text, FILE, defined, page.at)
     for line in defined["__skipped__"]:
         page.say(f"note   Skipped {page.placed(line)}")
     first = {}

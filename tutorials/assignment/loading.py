@@ -71,8 +71,8 @@ def load(path):
     return defined
 
 
-def run(text, file, defined):
-    """Run `text` in the namespace `defined`.
+def run(text, file, defined, tell=lambda line: None):
+    """Run `text` in the namespace `defined`, and `tell` the number of each line as it runs.
 
     A statement that is half written, fails or never ends, such as a forgotten experiment, is
     skipped and listed in "__skipped__". So it costs only the functions that need it.
@@ -86,7 +86,7 @@ def run(text, file, defined):
         try:
             # Each statement is compiled alone, so `from __future__` would not reach the next one.
             code = compile(ast.Module([statement], []), file, "exec", ANNOTATIONS)
-            with libraries_kept(), watched(file, deadline()):
+            with libraries_kept(), watched(file, deadline(tell)):
                 exec(code, defined)
         except Refused as error:
             raise ValueError(f"line {statement.lineno}: {error}") from error
@@ -117,11 +117,12 @@ def statements(text):
     return found
 
 
-def deadline():
+def deadline(tell):
     """A function for `watched`, which ends the code once it has run for too long."""
     end = CLOCK() + LONGEST
 
     def at(line):
+        tell(line)
         if CLOCK() > end:
             raise Endless(f"still running after {LONGEST} seconds, at line {line}")
 
