@@ -134,7 +134,9 @@ def test_the_index_lists_every_tutorial_and_each_leads_to_the_next(build):
 
 
 @pytest.mark.real_data
-@pytest.mark.parametrize("name", [name for name in NAMES if "../data/README.md" in read(COURSE / name)])
+@pytest.mark.parametrize(
+    "name", [name for name in NAMES if "../data/README.md" in read(COURSE / name)]
+)
 def test_the_closing_lines_run_on_the_real_set(name, build, recordings, tmp_path):
     prose = "\n".join(c.source for c in build.cells(COURSE / name) if c.cell_type == "markdown")
     (lines,) = re.findall(r"^```python\n(.*?)^```", prose, re.DOTALL | re.M)
