@@ -118,8 +118,8 @@ def jitter(clips: Frames, layout: Layout, poses: int, drawn: Jitter) -> np.ndarr
     """
     times = np.linspace(0, 1, poses + 1) ** np.exp(drawn.tempo[..., None])
     out = np.array([resample(x, len(x) * t) for x, t in zip(clips, times, strict=True)])
-    for i, person in enumerate(map(_as_slice, layout.people())):
-        body = np.ascontiguousarray(out[..., person, :])
+    for i, person in enumerate(layout.people()):
+        body = out.take(person, axis=-2)
         home = middle(body)
         body = shift(body, -home)
         spread = body[:, 0].std(axis=(1, 2, 3))[:, None, None]
@@ -139,12 +139,6 @@ def _turn_and_resize(frames: np.ndarray, angle: np.ndarray, log_size: np.ndarray
     """One matrix does both. A clip in 2D cannot turn about the vertical."""
     turn = about_vertical(angle) if frames.shape[-1] == 3 else np.eye(2)
     return transform(frames, (turn * np.exp(log_size)[..., None, None]).astype(frames.dtype))
-
-
-def _as_slice(joints: list[int]) -> slice | list[int]:
-    """Joints that follow one another are far quicker to copy as a slice than as a list."""
-    first, count = joints[0], len(joints)
-    return slice(first, first + count) if joints == list(range(first, first + count)) else joints
 
 
 def _mirror(frames: np.ndarray, order: list[int]) -> np.ndarray:
@@ -254,8 +248,7 @@ def _poses(
     elif isinstance(clips, np.ndarray):  # far from the origin, float32 would round movements away
         clips = shift(clips, -clips[:, 0, 0])
     else:
-        origins = np.tile([frames[0, 0] for frames in clips], n)
-        clips = [(flat(x) - o).reshape(x.shape) for x, o in zip(clips, origins, strict=True)]
+        clips = [x - x[0, 0] for x in clips]
 
     if copies:
         drawn = draw_jitter(rng, layout, settings, len(clips), copies, d)

@@ -21,10 +21,11 @@ from minigcn.skeletons.tracking import Track, follow, main_people, side_by_side
 from minigcn.tables import as_text, is_hidden, read_bytes, reading, snake_case, tidy
 
 OTHERWISE = (
-    "`minigcn connect` and `minigcn forecast` take a table of measurements, and "
-    "minigcn.read_graphs reads graphs. For recordings in any other format, load the arrays "
-    "yourself and pass them to minigcn.from_arrays"
+    "`minigcn connect` and `minigcn forecast` take a table of measurements. minigcn.read_graphs "
+    "reads graphs, for a NodeClassifier, a LinkPredictor or a GraphClassifier. For recordings in "
+    "any other format, load the arrays yourself and pass them to minigcn.from_arrays"
 )
+
 LIMITS = {
     "joints": 2_000,  # MediaPipe Holistic has 543
     "frames": 1_000_000,  # in one clip: nine hours at 30 a second
