@@ -114,6 +114,8 @@ def targets(labels: np.ndarray, balanced: Any) -> tuple[np.ndarray, np.ndarray, 
             "y holds fractions, which are measurements, and a classifier needs classes. If they "
             "are labels, give them as text"
         )
+    if labels.dtype.kind in "iu" and np.ptp(labels) >= len(labels):
+        classes_of(labels.astype(float))  # it refuses amounts, which hardly ever repeat
     classes, index = classes_of(labels)
     return classes, index, class_weights(index, balanced)
 

@@ -113,9 +113,8 @@ class NodeClassifier(EdgeEstimator):
 
         x = self._choose(graph, T, weights, train, held)
         tied = settings.conv == "learned" or self.features_.kind == "identity"
-        self.digest_, self.names_ = (
-            (digest(x.keys()), base.names_of(graph)) if tied else (None, None)
-        )
+        self.digest_ = digest(x.keys()) if tied else None
+        self.names_ = base.names_of(graph) if tied else None
         self._learned_on = _bare(x) if settings.conv == "learned" else None
         base.warn_if_unlearned(to_numpy(self._chances(x, train)).argmax(axis=0), index, weights)
         return self
