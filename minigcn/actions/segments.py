@@ -20,7 +20,7 @@ from minigcn.skeletons.readers import Conventions, as_frames
 from minigcn.skeletons.tracking import untangle
 from minigcn.skeletons.windows import Sliding, frame_step, longest_gap, pace, stretches
 
-BLOCK = 256  # windows that are classified at once, which bounds the memory used
+BLOCK = 256  # about how many frames are classified at once, which bounds the memory used
 
 
 class Voting:
@@ -50,8 +50,8 @@ class Voting:
     def probabilities(self, frames: np.ndarray, last: bool = False) -> np.ndarray:
         """(frames, joints, d) to (frames, classes). `last` says that the stretch ends here."""
         windows = self._windows.push(frames, last)
-        fresh = windows[len(self._run) :: self.hop]
-        blocks = (self._classify(fresh[t : t + BLOCK]) for t in range(0, len(fresh), BLOCK))
+        fresh, size = windows[len(self._run) :: self.hop], 1 + BLOCK // self.hop
+        blocks = (self._classify(fresh[t : t + size]) for t in range(0, len(fresh), size))
         votes = np.concatenate([self._run, *(block.repeat(self.hop, axis=0) for block in blocks)])
         votes, self._run = votes[: len(windows)], votes[len(windows) :]
         if self.weighted:
