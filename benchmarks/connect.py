@@ -80,8 +80,7 @@ LASSOS = {a: partial(lasso, alpha=a) for a in (0.0003, 0.001, 0.003, 0.01, 0.03,
 
 def tuned(methods, Z):
     """The one of `methods` that does best on validation rows of Z."""
-    errors = matrices.validate(methods, Z)
-    return methods[min(errors, key=errors.get)]
+    return methods[matrices.validate(methods, Z)[0]]
 
 
 def bones_found(data):

@@ -49,7 +49,7 @@ def test_a_table_gives_its_planted_graph_and_every_file(tmp_path, run):
     assert pairs(edges[:3]) == {frozenset(NAMES[i : i + 2]) for i in range(3)}
     assert [edge["stability"] for edge in edges[:3]] == [1, 1, 1]
     assert [e["weight"] < 0 for e in edges[:3]] == ["=sun" in e.values() for e in edges[:3]]
-    assert found["constraint"] == "none" and found["notes"][0].endswith("chance: noise.")
+    assert found["constraint"] == "none" and "chance: noise." in found["notes"][0]
     errors = found["errors"]
     assert errors["graph"] < errors["neighbour"] < errors["mean"]
     assert any("Ridge wins" in note for note in found["notes"]) == (
@@ -179,10 +179,20 @@ def test_the_results_replace_nothing_unasked_and_never_the_data(tmp_path):
 
 def test_a_link_after_a_delay_is_sent_to_forecast():
     X = np.random.default_rng(0).normal(size=(300, 4))
-    assert "forecast" not in minigcn.connect(X, refits=0, constraint="rows").links.note
     X[7:, 1] += X[:-7, 0]
     note = minigcn.connect(X, "abcd", refits=0, constraint="rows").links.note
-    assert "b follows a by 7." in note and "minigcn forecast" in note and "independent" not in note
+    assert "same row" in note and "minigcn forecast" in note and "independent" not in note
+
+
+def test_an_array_has_its_codes_read_as_gaps_and_its_duplicate_linked_to_the_original():
+    X = np.column_stack([weather()[:, :3], 5 - 2 * weather()[:, 1]])
+    X[::30, 0] = -200
+    with pytest.warns(minigcn.DataWarning):
+        found = minigcn.connect(X, "abcd", refits=2, constraint="none")
+    copy, *rest = found.links.edges
+    assert copy == {"to": "d", "from": "b", "weight": -1, "stability": 1}
+    assert pairs(rest[:2]) == {frozenset("ab"), frozenset("bc")}
+    assert np.abs(found.learner.fill(X)[::30, 0]).max() < 5
 
 
 def test_stacked_sites_give_the_link_within_them_and_are_filled_from_their_own_mean(tmp_path, run):

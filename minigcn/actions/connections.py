@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from minigcn.errors import InputError, note
+from minigcn.errors import InputError, note, some
 from minigcn.graphs.graph import Graph
 from minigcn.models.connect.learner import GraphLearner, as_nodes, node_names
-from minigcn.models.connect.study import Connections, study, study_table
+from minigcn.models.connect.study import Connections, study
 from minigcn.skeletons.clips import Dataset
 from minigcn.tables.measurements import Measurements, measurements
 
@@ -48,18 +48,39 @@ def connect(
         clips = np.repeat(np.arange(len(data.clips)), [len(clip.frames) for clip in data.clips])
         X, names = as_nodes(movements(data)), data.layout.joints if names is None else names
         return study(learner, X, node_names(X, names), refits, clips)
-    if not (hasattr(data, "columns") or isinstance(data, str | os.PathLike | Measurements)):
-        X = as_nodes(data, learner.missing)
-        if X.shape[2] > 1:
-            return study(learner, X, node_names(X, names), refits)
-        data = X[..., 0]
-    if not isinstance(data, Measurements):
+    if hasattr(data, "columns") or isinstance(data, str | os.PathLike):
         data = measurements(data, missing=learner.missing, as_is=learner.as_is, **reading)
-    for message in data.notes:
-        note(message)
-    if names is not None:
-        data = replace(data, names=node_names(data.values, names))
-    return study_table(learner, data, refits)
+    if isinstance(data, Measurements):
+        for message in data.notes:
+            note(message)
+        if len(data.names) < 2:
+            raise InputError(
+                f"a graph needs two or more columns of numbers, got {some(data.names)}"
+            )
+        keys = [key for key in (data.times, data.sites) if key is not None]
+        order = np.lexsort([np.arange(len(data.values)), *keys])  # by site, and then by time
+        X = as_nodes(data.values - site_offsets(data))[order]
+        names, codes = node_names(X, data.names if names is None else names), data.codes
+    else:
+        X = as_nodes(data, learner.missing)
+        names = node_names(X, names)
+        codes = learner._correct(X, names)
+    found = study(learner, X, names, refits)
+    found.learner.codes_ = codes
+    return found
+
+
+def site_offsets(table: Measurements) -> np.ndarray:
+    """(rows, n): how far each row's site lies from the mean of all sites.
+
+    Sites that differ in two columns would link them, even if within each site the link is opposite.
+    """
+    if table.sites is None:
+        return np.zeros(table.values.shape)
+    import pandas as pd
+
+    V = pd.DataFrame(table.values)
+    return (V.groupby(table.sites).transform("mean") - V.mean()).fillna(0).to_numpy()
 
 
 def movements(data: Dataset) -> np.ndarray:

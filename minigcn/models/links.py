@@ -1,8 +1,6 @@
 """A graph as a list of named links: reading it from a model, and writing it for other programs.
 
 A matrix has two entries for each pair of nodes. A *link* is the pair, with the mean of the two.
-
-The graph that a fitted model holds, as named links, and how well other seeds repeat it.
 """
 
 import re
@@ -210,7 +208,7 @@ def _one_matrix(model: Any) -> tuple[np.ndarray | None, str]:
     one_each = core.mean_.shape == (len(A), 1)
     if isinstance(core, GCNRegressor) and one_each and core.target_mean_.shape == (len(A), 1):
         return np.abs(A) * np.sign(_effects(core)), ""
-    return np.abs(A), UNSIGNED * bool((A < 0).any())
+    return np.abs(A), UNSIGNED if (A < 0).any() else ""
 
 
 def _effects(model: GCNRegressor) -> np.ndarray:

@@ -14,11 +14,10 @@ from minigcn.tables.opening import (
     tidy,
     write_csv,
 )
-from minigcn.tables.reader import GAPS, SUMMARY, Table, count_numbers, read_table, to_number
+from minigcn.tables.reader import GAPS, Table, count_numbers, read_table, to_number
 
 __all__ = [
     "GAPS",
-    "SUMMARY",
     "Table",
     "as_text",
     "count_numbers",

@@ -21,32 +21,31 @@ def without_false_values(
 ) -> tuple[np.ndarray, Codes, list[str]]:
     """V with NaN for each false value, each column's codes for a gap, and notes on what was done.
 
-    `where` says where a row is, as in "line 7".
+    A value that could be true as well is refused. `where` says where a row is, as in "line 7".
     """
     totals, note = total_rows(V, where)
     V, notes = np.where(totals[:, None], np.nan, V), [note] if note else []
-    codes = gap_codes(V)
+    codes = _gap_codes(V)
     for j, found in codes.items():
         V[np.isin(V[:, j], found), j] = np.nan
     for code in sorted({code for found in codes.values() for code in found}):
         columns = some([names[j] for j in codes if code in codes[j]])
         notes.append(f"{code:g} is read as a gap, as it lies far from the rest of {columns}.")
-    if (dead := outages(V)).any():
+    if (dead := _outages(V)).any():
         V[dead] = np.nan
         rows = some([where(i) for i in np.flatnonzero(dead).tolist()], 3)
         notes.append(f"Rows of nothing but 0 are read as gaps, left by an outage: {rows}.")
-    slipped = []
-    for j, column in enumerate(V.T):
+    for name, column in zip(names, V.T, strict=True):
         if _has_doubtful_zeros(column):
             raise InputError(
-                f"{where(int(np.argmax(column == 0)))}: {names[j]} is 0 here and elsewhere, far "
-                f"from its other values. If 0 marks a gap, give missing=0. {KEEP}"
+                f"{where(int(np.argmax(column == 0)))}: {name} is 0 here and elsewhere, far from "
+                f"its other values. If 0 marks a gap, give missing=0. {KEEP}"
             )
-        for i in np.flatnonzero(slips(column)).tolist():
-            slipped.append(f"{names[j]} is {column[i]:g} on {where(i)}")
-            column[i] = np.nan
-    if slipped:
-        notes.append(f"Read as gaps, being far beyond the rest of a column: {some(slipped, 5)}.")
+        if (row := _slip(column)) is not None:
+            raise InputError(
+                f"{where(row)}: {name} is {column[row]:g}, far beyond its other values. If its "
+                f"decimal point has slipped, correct it or leave it empty. {KEEP}"
+            )
     if notes:
         notes[-1] += f" {KEEP}"
     return V, codes, notes
@@ -90,7 +89,7 @@ def total_column(V: np.ndarray) -> int | None:
     return int(sums[0]) if len(sums) == 1 else None
 
 
-def gap_codes(V: np.ndarray) -> Codes:
+def _gap_codes(V: np.ndarray) -> Codes:
     """For each column that has any, the values such as −200 that stand for a gap."""
     found: Codes = {}
     for _ in range(2):  # a code that one column proves needs less proof in the others
@@ -122,7 +121,7 @@ def _is_code(values: np.ndarray, count: int, proven: set[float]) -> bool:
     return apart > span or (only_negative and stands_off)
 
 
-def outages(V: np.ndarray) -> np.ndarray:
+def _outages(V: np.ndarray) -> np.ndarray:
     """(rows,): True where every column is 0 at once, if they otherwise keep away from 0."""
     dead = (np.nan_to_num(V) == 0).all(axis=1) & ((V == 0).sum(axis=1) >= 2)
     votes = 0
@@ -140,19 +139,18 @@ def _has_doubtful_zeros(column: np.ndarray) -> bool:
     return bool(few and np.abs(rest).min() > np.ptp(rest))
 
 
-def slips(column: np.ndarray) -> np.ndarray:
-    """(rows,): True at the few values, such as 156.3 for 15.63, that no tail leads up to."""
-    found = np.zeros(len(column), bool)
-    for x in (column, -column):
-        s = np.sort(x[~np.isnan(x)])
-        if len(s) < 20:
-            break
-        few = len(s) // 100 + 1
-        last = len(s) - few - 1 + np.diff(s[-few - 1 :]).argmax()  # the widest step near the top
-        step, span = s[last + 1] - s[last], s[last] - s[few]
-        low, high, tail = np.quantile(s[: last + 1], [0.25, 0.75, 0.9])
-        no_long_tail = span < 1.25 * np.log(len(s)) * (high - low)
-        far = max(1.5, 120 / len(s)) * span  # a few rows say little of how far a tail may reach
-        if no_long_tail and step > max(far, 5 * (s[last] - tail)):
-            found |= x > s[last]
-    return found
+def _slip(column: np.ndarray) -> int | None:
+    """The row of a value, such as 156.3 for 15.63, that no tail leads up to."""
+    known = np.sort(column[~np.isnan(column)])
+    if (n := len(known)) < 20:
+        return None
+    for sign, x in ((1, known), (-1, -known[::-1])):  # the top end, and then the bottom
+        few = n // 100 + 1
+        last = n - few - 1 + np.diff(x[-few - 1 :]).argmax()  # below the widest step near the top
+        step, span = x[last + 1] - x[last], x[last] - x[few]
+        low, high, tail = np.quantile(x[: last + 1], [0.25, 0.75, 0.9])
+        no_long_tail = span < 1.25 * np.log(n) * (high - low)
+        far = max(1.5, 120 / n) * span  # a few rows say little of how far a tail may reach
+        if no_long_tail and step > max(far, 5 * (x[last] - tail)):
+            return int(np.argmax(sign * column > x[last]))
+    return None

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import re
 import warnings
 from collections import Counter, UserString
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,10 +13,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigcn.errors import InputError, some
-from minigcn.tables import reader
 from minigcn.tables.false_values import Codes, total_column, total_rows, without_false_values
 from minigcn.tables.opening import snake_case, write_csv
-from minigcn.tables.reader import GAPS, Table, is_quantity, to_number
+from minigcn.tables.reader import (
+    GAPS,
+    Table,
+    TwoReadings,
+    is_quantity,
+    read_table,
+    to_number,
+    unit_of,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,16 +59,14 @@ class Measurements:
     site_column: str | None = None
     codes: Codes = field(default_factory=dict)  # the numbers that stood for a gap in each column
     table: Table | None = None  # the same rows, with all their cells
-    places: tuple[int, ...] = ()  # where in `table` each name's column is
+    places: Sequence[int] = ()  # where in `table` each name's column is
 
     def write_filled(self, path: Path, filled: np.ndarray) -> None:
         """Write the table again, with `filled` (rows, names) in its gaps. Other cells stay."""
         assert (table := self.table)
         cells = np.column_stack([table.text(i) for i in table.cells])
         numbers = "\t".join(cells[:100, self.places].flat)
-        commas = re.search(
-            r",(\d\d?|\d{4,})\b", numbers
-        )  # before three digits, it may not be decimal
+        commas = re.search(r",(\d\d?|\d{4,})\b", numbers)  # decimal ones, as in 2,5 and not 2,500
         for i, known, guesses in zip(self.places, self.values.T, filled.T, strict=True):
             span = np.ptp(guesses)  # a filled value is given to about a thousandth of this
             digits = 3 - int(np.floor(np.log10(span))) if span > 0 else 12
@@ -83,7 +88,7 @@ def measurements(
     sites: str | bool | None = None,
     as_is: bool = False,
 ) -> Measurements:
-    """The measurements in a file, a DataFrame or an array (rows, columns).
+    """The measurements in a file or a DataFrame.
 
     Parameters
     ----------
@@ -98,13 +103,11 @@ def measurements(
     as_is : bool, default False
         Keep every number: look for no totals, codes, outages or slips.
     """
-    if not (hasattr(data, "columns") or isinstance(data, str | os.PathLike)):
-        V = np.array(data, float)
-        return _corrected(Measurements(V, list(range(V.shape[1]))), missing, as_is)
-    table = (
-        _of_frame(data, decimal) if hasattr(data, "columns") else _of_file(data, header, decimal)
-    )
-    names, kinds = _names(table, data), {i: _kind(table, i) for i in table.cells}
+    if decimal not in (None, ".", ","):
+        raise InputError(f'the decimal mark must be "." or ",", got {decimal!r}')
+    table = _of_frame(data) if hasattr(data, "columns") else _of_file(Path(data), header)
+    names = _names(table, data)
+    kinds = [_kind(table, i) for i in table.cells]
     for i in range(len(getattr(data, "columns", names)), len(names)):  # a DataFrame's index
         kinds[i] = "time" if kinds[i] == "time" else "label"
     if isinstance(sites, str):
@@ -112,11 +115,13 @@ def measurements(
             raise InputError(f"{table.name} has no column {sites!r}. It has {some(names)}")
         kinds[listed.index(sites)] = "site"
     columns, timed, labels, given = (
-        [i for i in kinds if kinds[i] == kind] for kind in ("numbers", "time", "label", "site")
+        [i for i, its in enumerate(kinds) if its == kind]
+        for kind in ("numbers", "time", "label", "site")
     )
+
     try:
-        V = table.numbers(columns)
-    except reader.TwoReadings as error:
+        V = table.numbers(columns, decimal=decimal)
+    except TwoReadings as error:
         raise InputError(f'{error}, or give decimal="." or decimal=","') from None
     if not as_is:
         _refuse_graphs(table, labels, V)
@@ -125,48 +130,44 @@ def measurements(
     if not V.size:
         raise InputError(f"{table.name} has no column of numbers. If it lists edges, {FOR_GRAPHS}")
 
+    # Say when and whose each row is. One value for each time and site is a table in long form.
     times = _times(table, timed)
     if times is None and len(columns) == 1 and len(labels + timed) > 1:  # samples have names
         times = max(map(table.text, labels + timed), key=lambda texts: len(set(texts)))
     keys = [] if sites is False else given or _site_columns(table, labels, times, V)
-    site = _joined(table, keys) if keys else None
-    if site is not None:  # such a column as a station's altitude only describes the site
-        varies = _grouped(V, site).nunique().max().to_numpy() != 1
+    notes, site = list(table.notes), None
+    if keys:
+        site = np.array(list(map(" ".join, zip(*map(table.text, keys), strict=True))), object)
+        varies = _grouped(V, site).nunique().max().to_numpy() != 1  # a site's altitude does not
         V, columns = V[:, varies], np.compress(varies, columns).tolist()
-    if site is not None and times is not None and len(columns) == 1:
-        wide = _wide(table, times, site, V[:, 0])
-        found = measurements(wide, missing=missing, sites=False, as_is=as_is)
-        note = f"The table is in long form. Its nodes are {some(found.names, 5)}."
-        return replace(found, notes=(*table.notes, note, *found.notes))
-
-    notes, site_column = list(table.notes), str(names[keys[0]]) if len(keys) == 1 else None
-    if site is not None:
+        if times is not None and len(columns) == 1:
+            wide = _wide(table, times, site, V[:, 0])
+            found = measurements(wide, missing=missing, sites=False, as_is=as_is)
+            notes.append(f"The table is in long form. Its nodes are {some(found.names, 5)}.")
+            return replace(found, notes=(*notes, *found.notes))
         marks = f"{some([names[i] for i in keys])} marks {len(set(site)):,} sites"
         notes.append(f"{marks}. To pool them, give sites=False.")
     elif times is not None and (times.dtype == object or (times.dtype == float and _repeat(times))):
         times = None  # such a column as the hour of the day puts no rows in order
+
     used = columns + keys + (timed if times is not None else [])
-    if left := [names[i] for i in kinds if i not in used]:
+    if left := [name for i, name in enumerate(names) if i not in used]:
         notes.append(f"Columns left out, as they hold text or number the rows: {some(left)}.")
     if not as_is and (j := total_column(V)) is not None:
         notes.append(f"{names[columns.pop(j)]} is left out, as the total of the other columns.")
         V = np.delete(V, j, axis=1)
-    found = Measurements(V, [names[i] for i in columns], times, site, tuple(notes), site_column)
-    return _corrected(replace(found, table=table, places=tuple(columns)), missing, as_is)
-
-
-def _corrected(found: Measurements, missing: float | None, as_is: bool) -> Measurements:
+    kept, codes = [names[i] for i in columns], Codes()
     if missing is not None:
-        found.values[np.equal(found.values, missing)] = np.nan
-    if as_is:
-        return found
-    where = found.table.where if found.table else "row {}".format
-    V, codes, notes = without_false_values(found.values, found.names, where)
-    return replace(found, values=V, codes=codes, notes=(*found.notes, *notes))
+        V[np.equal(V, missing)] = np.nan
+    if not as_is:
+        V, codes, corrections = without_false_values(V, kept, table.where)
+        notes += corrections
+    site_column = str(names[keys[0]]) if len(keys) == 1 else None
+    return Measurements(V, kept, times, site, tuple(notes), site_column, codes, table, columns)
 
 
-def _of_file(path: str | Path, header: bool | None, decimal: str | None) -> Table:
-    table = reader.read_table(Path(path), header, decimal=decimal).without_summaries()
+def _of_file(path: Path, header: bool | None) -> Table:
+    table = read_table(path, header).without_summaries()
     if not table.sure and any(map(is_quantity, table.header or ())):
         raise InputError(
             f"{path}, line {table.line}: cannot tell whether this row holds the columns' names "
@@ -185,7 +186,7 @@ def _of_file(path: str | Path, header: bool | None, decimal: str | None) -> Tabl
     return table
 
 
-def _of_frame(data: Any, decimal: str | None) -> Table:
+def _of_frame(data: Any) -> Table:
     """A DataFrame's columns, and then its index, which may hold the times and the sites."""
     import pandas as pd
 
@@ -200,7 +201,7 @@ def _of_frame(data: Any, decimal: str | None) -> Table:
             cells[i] = column.astype(float)
         else:
             cells[i] = column.astype(str).astype(object).where(column.notna(), "")
-    return Table("the table", pd.DataFrame(cells), header, decimal=decimal, row_word="row")
+    return Table("the table", pd.DataFrame(cells), header, row_word="row")
 
 
 def _names(table: Table, data: Any) -> list[Any]:
@@ -223,7 +224,7 @@ def _kind(table: Table, i: int) -> str:
         return "time"
     if cells.dtype == object:
         filled = [x for x in cells.iloc[:: len(cells) // 500 + 1] if x.strip().lower() not in GAPS]
-        units = Counter(unit for unit in map(reader.unit_of, filled) if unit is not None)
+        units = Counter(unit for unit in map(unit_of, filled) if unit is not None)
         one_unit = max(units.values(), default=0) >= 0.8 * units.total()  # 5A and 5B are names
         if units.total() < len(filled) / 2 or not one_unit:
             dates = [x for x in filled if re.search(r"\d[-/.:]\d|\w \d{4}$", x)]
@@ -234,14 +235,12 @@ def _kind(table: Table, i: int) -> str:
     if len(steps) > 3 and steps.any() and max(np.mean(steps >= 0), np.mean(steps <= 0)) > 0.9:
         if _TIME_IF_IN_ORDER.fullmatch(name):
             return "time"
-        if _LABEL_IF_IN_ORDER.fullmatch(name) or (
-            not name and np.allclose(steps, steps[0], atol=0)
-        ):
+        unnamed_count = not name and np.allclose(steps, steps[0], atol=0)
+        if unnamed_count or _LABEL_IF_IN_ORDER.fullmatch(name):
             return "label"
     is_site = _SITE.fullmatch(name) and len(np.unique(x)) <= len(x) / 3
-    return (
-        "label" if (is_site or _ALWAYS_LABEL.fullmatch(name)) and (x % 1 == 0).all() else "numbers"
-    )
+    is_label = (is_site or _ALWAYS_LABEL.fullmatch(name)) and (x % 1 == 0).all()
+    return "label" if is_label else "numbers"
 
 
 def _refuse_graphs(table: Table, labels: list[int], V: np.ndarray) -> None:
@@ -280,7 +279,7 @@ def _times(table: Table, columns: list[int]) -> np.ndarray | None:
         if date.notna().mean() > 0.9:
             hours = [pd.to_timedelta(numbers[x], x) for x in ("hour", "minute") if x in numbers]
             has_hours = (date > date.dt.normalize()).any()
-            return sum([] if has_hours else clocks[:1] or hours, date).to_numpy()
+            return (date if has_hours else sum(clocks[:1] or hours, date)).to_numpy()
     plain = [*numbers.values(), *(clock.dt.total_seconds() for clock in clocks)]
     return max(plain, key=pd.Series.nunique).to_numpy() if plain else None
 
@@ -333,10 +332,6 @@ def _wide(table: Table, times: np.ndarray, nodes: np.ndarray, values: np.ndarray
         raise table.error(again[0], f"{nodes[again[0]]} has another value for this time; keep one")
     wide = long.pivot(index="time", columns="node", values="value")
     return wide.loc[long.time.unique(), long.node.unique()].reset_index()
-
-
-def _joined(table: Table, columns: list[int]) -> np.ndarray:
-    return np.array([" ".join(row) for row in zip(*map(table.text, columns), strict=True)], object)
 
 
 def _grouped(V: np.ndarray, *keys: np.ndarray) -> Any:

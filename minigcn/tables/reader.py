@@ -1,7 +1,7 @@
 """From a file to its cells and its numbers.
 
-pandas parses the rows. What is decided here is where the table starts, whether its first row
-names the columns, and what a comma or a point in a number means.
+What is decided here is where the table starts, whether its first row names the columns, and what a
+comma or a point in a number means.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import islice
@@ -35,7 +36,7 @@ GAPS = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "none", "null", "missing", "?", "-", "--", "."}
     | {"\N{EN DASH}", "\N{EM DASH}", "#div/0!", "#value!"}
 )
-SUMMARY = re.compile(
+_SUMMARY = re.compile(
     r"\s*((grand |sub-?)?totals?|sum|mean|average|avg|median|min|max|std|stdev|sd|count)\W*",
     re.IGNORECASE,
 )
@@ -43,14 +44,14 @@ _COMMENT = re.compile(r"[#%]+( |$)")
 _DIGIT = re.compile(r"\d")
 _PLAIN = re.compile(r"(-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?)?")  # not 007, which is a name
 # A number as it is shown to people: -$1,563.29, 1 563, 12%, 1.9 mm, or (4.2) for a debt.
-_DRESSED = re.compile(
+_SHOWN = re.compile(
     r"(?P<sign>[-+(]?)(?P<money>[$€£¥₹]?) ?(?P<minus>-?)"
-    r"(?P<digits>[1-9]\d{0,2}(?P<group>[,.'’ ])\d{3}((?P=group)\d{3})*((?!(?P=group))[.,]\d+)?"
-    r"|\d+([.,]\d*)?|[.,]\d+)(?P<power>[eE][-+]?\d+)?"
+    r"(?P<digits>[.,]?\d([\d.,'’ ]*\d)?[.,]?)(?P<power>([eE][-+]?\d+)?)"
     r" ?(?P<unit>[%‰$€£¥₹]|(°|[^\W\d_])([^\W\d_]|[/°²³·]){0,7}|)(?P<close>\)?)"
 )
+_WHOLE = re.compile(r"\d*|[1-9]\d{0,2}([,.'’ ])\d{3}(\1\d{3})*")  # 1234567, or 1,234,567
 _SCALES = ("%", "‰", "k", "K", "m", "M", "B", "bn")  # beside 1.2k, 900 has another unit
-_EITHER = re.compile(r"[1-9]\d{0,2}[,.]\d{3}")  # 1,234 is about one, or about a thousand
+_EITHER = re.compile(r"\D*[1-9]\d{0,2}[,.]\d{3}\D*")  # 1,234 is about one, or about a thousand
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,6 @@ class Table:
     above: list[Row] = field(default_factory=list)  # titles, and a header's upper rows
     empty: list[int] = field(default_factory=list)  # the lines that hold only separators
     separator: str = ","
-    decimal: str | None = None
     notes: tuple[str, ...] = ()
     as_written: Callable[[], pd.DataFrame] | None = None  # reads the cells again, all as text
     row_word: str = "line"
@@ -103,54 +103,24 @@ class Table:
         codes, different = cells.astype(object).fillna("").factorize()
         return np.array([as_text(cell) for cell in different], object)[codes]
 
-    def numbers(self, columns: Sequence[int], largest: float = 1e100) -> np.ndarray:
+    def numbers(
+        self, columns: Sequence[int], largest: float = 1e100, decimal: str | None = None
+    ) -> np.ndarray:
         """(rows, columns) of float64, with NaN for `GAPS`. A cell that is no number is refused.
 
-        Units, thousands separators and decimal commas are read, unless they allow two readings.
+        The `decimal` mark is "." or ",", and the other one separates thousands. By default the
+        cells decide, and a number that allows both readings is refused.
         """
-        cells, values = self.cells[list(columns)], np.empty((len(self.cells), len(columns)))
-        is_text = (cells.dtypes == np.dtype(object)).to_numpy()
-        values[:, ~is_text], hard = cells.loc[:, ~is_text], []
-        for j, texts in zip(
-            np.flatnonzero(is_text).tolist(), cells.loc[:, is_text].to_numpy().T, strict=True
-        ):
-            try:  # Most columns are plain numbers, which are read much faster all at once.
-                values[:, j] = [float(text.replace("_", "?") or "nan") for text in texts]
-            except ValueError:
-                hard.append(j)
-        written = {j: _Written(self, columns[j]) for j in hard}
-        if self.decimal == "," or any(column.first(",") for column in written.values()):
-            # Now a point may separate thousands, even in a column that looked plain.
-            written = {j: written.get(j) or _Written(self, i) for j, i in enumerate(columns)}
-        decimal = self.decimal or self._decimal_mark(list(written.values()))
-        for j, column in written.items():
-            values[:, j] = column.values(decimal)
-        for j in () if self.decimal else _may_be_thousands(values):
-            marked = [(i, x) for i, x in enumerate(self.text(columns[j])) if re.search("[.,]", x)]
-            if all(_EITHER.fullmatch(cell.lstrip("-")) for _, cell in marked):
-                raise self._either(*marked[0])
+        mark, proof = (decimal, f'decimal="{decimal}"') if decimal else _decimal_mark(self, columns)
+        values = np.empty((len(self.cells), len(columns)))
+        for j, column in enumerate(columns):
+            values[:, j] = _values(self, column, mark, proof)
+            if not decimal:
+                _refuse_other_reading(self, column, values[:, j], mark)
         for row, j in np.argwhere(np.abs(values) > largest)[:1]:
             fault = f"is infinite or beyond ±{largest:.0e}; mark a missing value as NaN"
             raise self.error(row, f"{self.title(columns[j])} {fault}")
         return values
-
-    def _decimal_mark(self, columns: list[_Written]) -> str:
-        """The one mark that the cells prove."""
-        proofs: dict[str, tuple[int, str]] = {}  # the first row and cell that prove each mark
-        for cells in columns:
-            proofs = cells.proofs() | proofs
-        if len(proofs) == 2:
-            (early, one), (late, other) = sorted(proofs.values())
-            both = f"{other!r} and {one!r} on {self.where(early)}"
-            raise self.error(late, f"{both} use different decimal marks; use one")
-        commas = next(filter(None, (cells.first(",") for cells in columns)), None)
-        if commas and not proofs and self.separator != ";":
-            raise self._either(*commas)
-        return next(iter(proofs), "," if commas else ".")
-
-    def _either(self, row: int, cell: str) -> TwoReadings:
-        cause = f"{cell!r} is ambiguous, as its mark could be for decimals or thousands"
-        return TwoReadings(f"{self.error(row, cause)}; write no thousands separators")
 
     def without_summaries(self) -> Table:
         """Without any last rows that start with a word such as Total or Mean.
@@ -160,7 +130,7 @@ class Table:
         found = []
         for line, row in self.cells.iloc[:-20:-1].iterrows():
             column, word = next((i, str(c).strip()) for i, c in row.items() if c == c and c != "")
-            if not SUMMARY.fullmatch(word) or (self.text(column) == word).sum() > 1:
+            if not _SUMMARY.fullmatch(word) or (self.text(column) == word).sum() > 1:
                 break
             found.append(f"{word} on line {line}")
         if not found:
@@ -168,16 +138,11 @@ class Table:
         return self.rows(slice(-len(found)), f"Summary rows left out: {some(found[::-1])}.")
 
 
-class TwoReadings(InputError):
-    """A number such as 1,234 that only `decimal` can settle."""
-
-
 def read_table(
     path: Path,
     header: bool | None = None,
     known: Known | None = None,
     *,
-    decimal: str | None = None,
     early: bool = False,
     file: IO[bytes] | None = None,
 ) -> Table:
@@ -186,11 +151,9 @@ def read_table(
     `header` says whether the first row names the columns. By default the cells decide.
     `known` counts the cells of a row that are names the caller expects. The header is then the row
     above the data that has most, if it has two, and numbers are never taken for names.
-    `decimal` is "." or ",". With `early`, only the first rows are read, and none is refused.
+    With `early`, only the first rows are read, and none is refused.
     If `file` is given, `path` only names it in messages.
     """
-    if decimal not in (None, ".", ","):
-        raise InputError(f'the decimal mark must be "." or ",", got {decimal!r}')
     data = read_bytes(path, file)
     lines = [line.decode() for line in islice(io.BytesIO(data), EARLY)]
     separator = "," if path.suffix.lower() in WORKBOOKS else _separator(lines, known)
@@ -204,47 +167,21 @@ def read_table(
     below = [cells for _, cells in top[start + 1 :]]
     guess = _is_header(first, below, known) if header is None else header
     names = None if guess is False else [tidy(cell).removeprefix("# ") for cell in first]
-    body = top[start + (names is not None) :]
+    body = top[start + 1 :] if names else top[start:]
     # A column with no name counts if it is mostly filled. One stray cell is a mistake in its row.
     usual = _usual_width(body)
     width = max(_width(first), min(usual, len(first)) if names else usual)
     table = Table(
-        path, _frame([], width), names and (names + [""] * width)[:width], guess is not None,
-        line if names else 0, top[:start], [], separator, decimal,
+        path, _frame(body, width), names and names[:width], sure=guess is not None,
+        line=line if names else 0, above=top[:start], separator=separator,
     )  # fmt: skip
     if early or not body:
-        return replace(table, cells=_frame(body, width))
+        return table
     with reading(path):
-        after = line + (names is not None)
-        fast = len(top) == EARLY and _regular(table, data, body, after)
-        return fast or _irregular(table, data, first, after)
-
-
-def to_number(cell: str) -> float | None:
-    """One cell's value, with a decimal point or comma. NaN for a gap, and None for text."""
-    if cell.strip().lower() in GAPS:
-        return math.nan
-    try:
-        return None if "_" in cell else float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-    except ValueError:
-        return None
-
-
-def count_numbers(cells: Sequence[str]) -> int:
-    """How many of the cells hold a number."""
-    return sum(value is not None and not math.isnan(value) for value in map(to_number, cells))
-
-
-def unit_of(cell: str) -> str | None:
-    """The unit of a number such as "1,563.29 mm". It is "" if there is none, and None for text."""
-    if count_numbers([cell]):
-        return ""
-    return parts[2] if (parts := _undressed(cell)) else None
-
-
-def is_quantity(cell: str) -> bool:
-    """Whether a cell is a number, perhaps with a unit or thousands separators."""
-    return unit_of(cell) is not None
+        after = line + 1 if names else line
+        is_regular = body[0][0] == after and all(len(cells) == width for _, cells in body)
+        parsed = len(top) == EARLY and is_regular and _by_pandas(table, data)
+        return parsed or _row_by_row(table, data, first, after)
 
 
 # Where the table starts
@@ -291,26 +228,35 @@ def _usual_width(rows: list[Row]) -> int:
 
 def _start(top: list[Row], known: Known | None) -> int:
     """The place of the table's first row. A title stops short of the usual last column."""
-    comments = next((i for i, row in enumerate(top) if not _COMMENT.match(row[1][0])), len(top))
-    best, rank = None, (False, 0)
-    for i, (_, cells) in enumerate(top[comments : comments + 20] if known else [], comments):
-        named, numbers = known(cells) if known else 0, count_numbers(cells)
-        under_header = best is not None and rank[0] and len(cells) == len(top[best][1])
-        if best is not None and cells == top[best][1]:  # files that were joined end to end
-            break
-        if named >= 2 and (not numbers, named) >= rank:  # a title may mention some names too
-            best, rank = i, (not numbers, named)
-        elif named < 2 and numbers >= (2 if under_header else 4):
-            break
-    if best is not None:
-        return best
+    rows = [cells for _, cells in top]
+    comments = next((i for i, cells in enumerate(rows) if not _COMMENT.match(cells[0])), len(rows))
+    if known and (best := _known_header(rows[comments : comments + 20], known)) is not None:
+        return comments + best
     width = _usual_width(top[comments:])
-    for i, (_, cells) in enumerate(top[comments:], comments):
-        if _width(cells) >= width or count_numbers(cells) > 1:
-            # NumPy writes its header as a comment.
-            commented = 0 < comments == i and not known and _width(top[i - 1][1]) == width
-            return i - (commented and count_numbers(cells) > 1)
-    return len(top)
+    for i, cells in enumerate(rows[comments:], comments):
+        if count_numbers(cells) > 1:
+            # NumPy writes its header as the last comment.
+            commented = 0 < comments == i and not known and _width(rows[i - 1]) == width
+            return i - 1 if commented else i
+        if _width(cells) >= width:
+            return i
+    return len(rows)
+
+
+def _known_header(rows: list[list[str]], known: Known) -> int | None:
+    """The row above the data that has most known names. A title may mention some of them too."""
+    best, best_rank = None, (False, 0)
+    for i, cells in enumerate(rows):
+        named, numbers = known(cells), count_numbers(cells)
+        if best is not None and cells == rows[best]:  # files that were joined end to end
+            break
+        rank = (numbers == 0, named)
+        if named >= 2 and rank >= best_rank:
+            best, best_rank = i, rank
+        under_header = best is not None and best_rank[0] and len(cells) == len(rows[best])
+        if named < 2 and numbers >= (2 if under_header else 4):  # the data have begun
+            break
+    return best
 
 
 def _is_header(first: list[str], below: list[list[str]], known: Known | None) -> bool | None:
@@ -333,74 +279,67 @@ def _is_header(first: list[str], below: list[list[str]], known: Known | None) ->
 
 def _numbers_are_names(first: list[str], columns: list[list[str]]) -> bool | None:
     """Sensors' numbers and years are names: they are unlike the measurements below them."""
-    names, far, whole = [], [], 1.0
+    names, far, chance = [], [], 1.0  # the chance that a row of data has only whole numbers
     for cell, column in zip(first, columns, strict=True):
         values = np.array([to_number(text) for text in column], float)
         if count_numbers([cell]) and (values := values[np.isfinite(values)]).size:
             names.append(name := to_number(cell) or 0.0)
-            far.append(abs(name - np.median(values)) > 2 * np.ptp(values))
-            whole *= np.mean(values % 1 == 0)  # the chance that a row of data is all whole
-    steps, all_whole = np.diff(names), all(name % 1 == 0 for name in names)
+            far.append(len(column) >= 5 and abs(name - np.median(values)) > 2 * np.ptp(values))
+            chance *= np.mean(values % 1 == 0)
     if len(names) < 2 or len(set(names)) <= len(names) / 2:
         return False
-    if np.mean(far) >= 0.5 and len(columns[0]) >= 5 and (all_whole or (steps > 0).all()):
+    steps = np.diff(names)
+    if any(name % 1 for name in names):  # such as wavelengths, which rise
+        return bool(np.mean(far) >= 0.5 and (steps > 0).all())
+    in_even_steps = (steps == steps[0]).all() and (len(names) > 3 or chance < 0.001)
+    if np.mean(far) >= 0.5 or in_even_steps:
         return True
-    if all_whole and (steps == steps[0]).all() and (len(names) > 3 or whole < 0.001):
-        return True  # 0, 1, 2, … or years
-    far_off = np.mean(far) > 0.25 and len(columns[0]) >= 5
-    return None if all_whole and (whole < 0.001 or far_off) else False
+    return None if np.mean(far) > 0.25 or chance < 0.001 else False
 
 
 # The rows below it
 
 
-def _regular(table: Table, data: bytes, body: list[Row], first: int) -> Table | None:
-    """The fast way, if each line from the `first` on is one whole row. Otherwise None."""
+def _by_pandas(table: Table, data: bytes) -> Table | None:
+    """All the rows of a table that has its early ones, or None unless each line is a whole row."""
     import pandas as pd
 
-    width = table.cells.shape[1]
-    if body[0][0] != first or any(len(cells) != width for _, cells in body):
-        return None
-    plain = [i for i in range(width) if all(_PLAIN.fullmatch(cells[i]) for _, cells in body)]
-    start, end = sum(map(len, islice(io.BytesIO(data), first - 1))), len(data.rstrip(b"\n"))
-    count = data.count(b"\n", start, end) + 1
+    first, early = table.lines[0], table.cells
+    plain = [i for i in early if all(map(_PLAIN.fullmatch, early[i]))]
+    start = sum(map(len, islice(io.BytesIO(data), first - 1)))
+    lines = range(first, first + data.count(b"\n", start, len(data.rstrip(b"\n"))) + 1)
 
     def parse(**options: Any) -> pd.DataFrame:
         (file := io.BytesIO(data)).seek(start)
-        cells = pd.read_csv(
+        return pd.read_csv(
             file, sep=table.separator, header=None, skipinitialspace=True, keep_default_na=False,
             low_memory=False, **options,
-        )  # fmt: skip
-        return cells.set_axis(range(first, first + len(cells)))
+        ).set_axis(lines)  # fmt: skip
 
     try:
-        texts = {i: object for i in range(width) if i not in plain}
+        texts = {i: object for i in early if i not in plain}
         cells = parse(dtype=texts, na_values={i: [""] for i in plain})
-    except pd.errors.ParserError:
+    except ValueError:  # a row is too long, or there are fewer rows than lines
         return None
-    if len(cells) != count or any(cells[i].dtype.kind not in "iuf" for i in plain):
-        return None
-    ends = cells[width - 1]
-    blank = cells[ends.isna() if width - 1 in plain else ends.to_numpy() == ""]
-    if len(blank):  # such a row may be empty, or cut short
-        whole = data.count(table.separator.encode(), start) == count * (width - 1)
-        if not whole or (blank.isna() | (blank == "")).all(axis=1).any():
-            return None
-    if table.header and not plain and (cells[0].to_numpy() == table.header[0]).any():
+    # pandas pads a row that is cut short, so an empty cell at the end may be a fault.
+    ends = cells.iloc[:, -1].to_numpy()
+    padded = (ends == "").any() if ends.dtype == object else pd.isna(ends).any()
+    header_again = table.header and not plain and (cells[0].to_numpy() == table.header[0]).any()
+    if padded or header_again or any(cells[i].dtype.kind not in "iuf" for i in plain):
         return None
     return replace(table, cells=cells, as_written=cache(lambda: parse(dtype=object)))
 
 
-def _irregular(table: Table, data: bytes, first: list[str], start: int) -> Table:
-    """Row by row, which finds empty rows, repeated headers, and the line of a broken row."""
+def _row_by_row(table: Table, data: bytes, header: list[str], start: int) -> Table:
+    """The slower way, which finds empty rows, repeated headers, and the line of a broken row."""
     rows, empty, width = [], [], table.cells.shape[1]
     for line, cells in _rows(data, table.separator, table.name):
-        if line < start or (table.header and cells == first):
+        if line < start or (table.header and cells == header):
             continue
         if not (filled := _width(cells)):
             empty += [line] * (len(cells) > 1)
             continue
-        short = len(cells) < width and not SUMMARY.fullmatch(next(filter(str.strip, cells)))
+        short = len(cells) < width and not _SUMMARY.fullmatch(next(filter(str.strip, cells)))
         if short or filled > width:
             cause = "is the row cut short" if short else "is there a stray delimiter"
             found = f"expected {width} cells, found {len(cells)}"
@@ -417,97 +356,117 @@ def _frame(rows: list[Row], width: int) -> pd.DataFrame:
     return pd.DataFrame(cells, np.array([line for line, _ in rows], int), range(width), object)
 
 
-# Numbers that are written as text
+# From cells to numbers
 
 
-def _undressed(cell: str) -> tuple[str, str, str] | None:
-    """A number's sign and digits with their marks, its power of ten, and its unit."""
-    found = _DRESSED.fullmatch(" ".join(cell.replace("\N{MINUS SIGN}", "-").split()))
-    if not found or (found["sign"] == "(") != bool(found["close"]):
+class TwoReadings(InputError):
+    """A number such as 1,234 that only `decimal` can settle."""
+
+
+def to_number(cell: str) -> float | None:
+    """One cell's value, with a decimal point or comma. NaN for a gap, and None for text."""
+    if cell.strip().lower() in GAPS:
+        return math.nan
+    try:
+        return None if "_" in cell else float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
         return None
-    sign = "-" * (found["sign"] in ("-", "(") or bool(found["minus"]))
-    return sign + found["digits"], found["power"] or "", found["money"] + found["unit"]
 
 
-class _Written:
-    """A column of text that should be numbers. Each different cell is looked at once."""
-
-    def __init__(self, table: Table, column: int) -> None:
-        import pandas as pd
-
-        self.table, self.title = table, table.title(column)
-        raw = table.cells[column]
-        self.codes, self.cells = pd.factorize(
-            raw.to_numpy() if raw.dtype == object else table.text(column)
-        )
-        self.digits, self.powers = list(self.cells), [""] * len(self.cells)
-        units: dict[str, list[int]] = {}
-        for i, cell in enumerate(self.cells):
-            unit = ""
-            if parts := _undressed(cell):
-                self.digits[i], self.powers[i], unit = parts
-            elif (value := to_number(cell)) is not None:
-                self.digits[i] = str(value)  # a gap, or infinity
-            else:
-                raise self.error(i, "which is not a number; correct it, or leave it empty")
-            if parts and self.digits[i].strip("0.,"):  # 0 is the same in any unit
-                units.setdefault(unit, []).append(i)
-        commonest = max(units, key=lambda unit: len(units[unit]), default="")
-        if commonest and commonest not in _SCALES:  # a few cells may leave it unsaid
-            units.pop("", None)
-        if len(units) > 1:
-            rare, *_, usual = sorted(units.values(), key=len)
-            cause = f"but {table.where(self.row(usual[0]))} has {self.cells[usual[0]]!r}"
-            raise self.error(rare[0], f"{cause}; give every number the same unit, or none")
-
-    def row(self, i: int) -> int:
-        return int(np.argmax(self.codes == i))
-
-    def error(self, i: int, cause: str) -> InputError:
-        return self.table.error(
-            self.row(i), f"{self.title} is {brief(self.cells[i], 40)!r}, {cause}"
-        )
-
-    def first(self, mark: str) -> tuple[int, str] | None:
-        """The first row that has a mark, and its cell."""
-        marked = (i for i, digits in enumerate(self.digits) if mark in digits)
-        return next(((self.row(i), self.cells[i]) for i in marked), None)
-
-    def proofs(self) -> dict[str, tuple[int, str]]:
-        """For each of "." and ",", the first row and cell in which it must be the decimal mark."""
-        found = {}
-        for mark, other in (".,", ",."):
-            for i, digits in enumerate(self.digits):
-                last = digits.count(mark) == 1 and digits.rfind(mark) > digits.rfind(other)
-                if (last and not _EITHER.fullmatch(digits.lstrip("-"))) or digits.count(other) > 1:
-                    found[mark] = self.row(i), self.cells[i]
-                    break
-        return found
-
-    def values(self, decimal: str) -> np.ndarray:
-        """(rows,), given the decimal mark. The other mark separates thousands."""
-        group = "," if decimal == "." else "."
-        plain = str.maketrans({decimal: ".", group: "", " ": "", "'": "", "’": ""})
-        pairs = zip(self.digits, self.powers, strict=True)
-        values = np.array([float(digits.translate(plain) + power) for digits, power in pairs])
-        grouped = np.array([group in digits for digits in self.digits], bool)
-        for i in np.flatnonzero(grouped).tolist():
-            parts = _DRESSED.fullmatch(self.digits[i])
-            if not parts or parts["group"] != group:
-                raise self.error(i, f"but the decimal mark is {decimal!r}")
-        # One 6,500 among numbers such as 2.5 may well be a slip for 6.500.
-        others = np.abs(values[~grouped & np.isfinite(values)])
-        alone = all(_EITHER.fullmatch(self.digits[i].lstrip("-")) for i in np.flatnonzero(grouped))
-        if grouped.any() and alone and 0 < others.max(initial=0) < 100 and not self.table.decimal:
-            i = int(grouped.argmax())
-            raise self.table._either(self.row(i), self.cells[i])
-        return values[self.codes]
+def count_numbers(cells: Sequence[str]) -> int:
+    """How many of the cells hold a number."""
+    return sum(value is not None and not math.isnan(value) for value in map(to_number, cells))
 
 
-def _may_be_thousands(values: np.ndarray) -> list[int]:
-    """The columns in which whole numbers such as 954 dwarf the others, such as 1.095."""
-    sizes = np.nan_to_num(np.abs(values), posinf=0)
-    broken = sizes % 1 > 0
-    whole = np.max(sizes, axis=0, where=~broken, initial=0)
-    found = np.flatnonzero(broken.any(axis=0) & (whole < 1000)).tolist()
-    return [j for j in found if 10 * np.median(sizes[broken[:, j], j]) < whole[j]]
+def unit_of(cell: str) -> str | None:
+    """The unit of a number such as "1,563.29 mm". It is "" if there is none, and None for text."""
+    if (value := to_number(cell)) is not None:
+        return None if math.isnan(value) else ""
+    found = _quantity(cell, ".") or _quantity(cell, ",")
+    return found[1] if found else None
+
+
+def is_quantity(cell: str) -> bool:
+    """Whether a cell is a number, perhaps with a unit or thousands separators."""
+    return unit_of(cell) is not None
+
+
+def _quantity(cell: str, decimal: str) -> tuple[float, str] | None:
+    """A cell's value and unit, or None if it is no number with this decimal mark."""
+    found = _SHOWN.fullmatch(" ".join(cell.replace("\N{MINUS SIGN}", "-").split()))
+    if not found:
+        return None if (value := to_number(cell)) is None else (value, "")  # a gap, or infinity
+    whole, _, fraction = found["digits"].partition(decimal)
+    well_formed = _WHOLE.fullmatch(whole) and (fraction.isdigit() or not fraction)
+    if not well_formed or (found["sign"] == "(") != bool(found["close"]):
+        return None
+    value = float("".join(filter(str.isdigit, whole)) + "." + fraction + found["power"])
+    negative = found["sign"] in ("-", "(") or found["minus"]
+    return -value if negative else value, found["money"] + found["unit"]
+
+
+def _decimal_mark(table: Table, columns: Sequence[int]) -> tuple[str, str]:
+    """The mark of the first cell that has only one reading, and words that point to that cell."""
+    texts = table.cells[list(columns)].select_dtypes(object).to_numpy()
+    joined = "\t".join(texts.flat)
+    if "," not in joined and not re.search(r"\.\d{3}\.", joined):
+        return ".", ""
+    cells = np.column_stack([table.text(column) for column in columns])
+    for (row, _), cell in np.ndenumerate(cells):
+        if len(marks := [mark for mark in ".," if _quantity(cell, mark)]) == 1:
+            return marks[0], f"{cell!r} on {table.where(row)}"
+    if table.separator != ";":  # which spreadsheets use where the comma is decimal
+        for (row, _), cell in np.ndenumerate(cells):
+            if "," in cell and is_quantity(cell):
+                raise _two_readings(table, row, cell)
+    return ",", ""
+
+
+def _values(table: Table, column: int, decimal: str, proof: str) -> np.ndarray:
+    """(rows,): a column's numbers, which must all have one unit."""
+    raw = table.cells[column].to_numpy()
+    if decimal == "." and raw.dtype != object:
+        return raw
+    if decimal == ".":
+        with suppress(ValueError):  # most columns are plain numbers, which are read much faster
+            return np.array([float(cell.replace("_", "?") or "nan") for cell in raw])
+    cells = table.text(column).tolist()
+
+    def error(cell: str, cause: str) -> InputError:
+        found = f"{table.title(column)} is {brief(cell, 40)!r}"
+        return table.error(cells.index(cell), f"{found}, {cause}")
+
+    values, by_unit = {}, dict[str, list[str]]()
+    for cell in dict.fromkeys(cells):
+        if not (found := _quantity(cell, decimal)):
+            if is_quantity(cell):
+                raise error(cell, f"but that and {proof} use different decimal marks; use one")
+            raise error(cell, "which is not a number; correct it, or leave it empty")
+        values[cell], unit = found
+        if abs(values[cell]) > 0:  # 0 and a gap are the same in any unit
+            by_unit.setdefault(unit, []).append(cell)
+    usual = max(by_unit, key=lambda unit: len(by_unit[unit]), default="")
+    for unit, (cell, *_) in by_unit.items():
+        if unit != usual and (unit or usual in _SCALES):  # a few cells may leave the unit unsaid
+            other = f"{table.where(cells.index(by_unit[usual][0]))} has {by_unit[usual][0]!r}"
+            raise error(cell, f"but {other}; give every number the same unit, or none")
+    return np.array([values[cell] for cell in cells])
+
+
+def _refuse_other_reading(table: Table, column: int, values: np.ndarray, decimal: str) -> None:
+    """Refuse 1.095 beside 954, and 6,500 beside 2.5. The other reading would suit the column."""
+    sizes = np.abs(values)
+    whole = sizes.max(where=sizes == np.floor(sizes), initial=0)  # the largest whole number
+    fractions = sizes[sizes > np.floor(sizes)]
+    too_small = 0 < whole < 1000 and fractions.size and 10 * np.median(fractions) < whole
+    too_large = whole >= 1000 and 0 < sizes.max(where=sizes < 1000, initial=0) < 100
+    if too_small or too_large:
+        mark = decimal if too_small else {".": ",", ",": "."}[decimal]
+        marked = [(row, cell) for row, cell in enumerate(table.text(column)) if mark in cell]
+        if marked and all(_EITHER.fullmatch(cell) for _, cell in marked):
+            raise _two_readings(table, *marked[0])
+
+
+def _two_readings(table: Table, row: int, cell: str) -> TwoReadings:
+    cause = f"{cell!r} is ambiguous, as its mark could be for decimals or thousands"
+    return TwoReadings(f"{table.error(row, cause)}; write no thousands separators")

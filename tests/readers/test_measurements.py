@@ -77,14 +77,19 @@ def test_numbers_may_name_the_columns_or_the_nodes_of_a_long_table(read):
         ([5], "level", -999),
         ([5, 6], "sales", 65535),
         ([7, 8, 9], list(CLEAN), 0),
-        ([7], "sales", 10234.5),
-        ([7], "level", 6.1),
     ],
 )
-def test_codes_outages_and_slips_become_gaps_unless_kept(read, rows, columns, value):
+def test_codes_and_outages_become_gaps_unless_kept(read, rows, columns, value):
     found = read(frame := changed(rows, columns, value))
     np.testing.assert_array_equal(found.values, changed(rows, columns, np.nan))
     assert "as_is=True" in found.notes[-1]
+    np.testing.assert_array_equal(read(frame, as_is=True).values, frame)
+
+
+@pytest.mark.parametrize(("column", "value"), [("sales", 10234.5), ("level", 6.1)])
+def test_a_slipped_decimal_point_is_refused_by_its_line_unless_kept(read, column, value):
+    with pytest.raises(InputError, match=f"(line 9|row 7): {column} is {value}, far .* as_is=True"):
+        read(frame := changed([7], column, value))
     np.testing.assert_array_equal(read(frame, as_is=True).values, frame)
 
 

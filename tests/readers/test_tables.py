@@ -91,11 +91,11 @@ def test_numbers_are_read_as_they_are_shown(read, cells, values):
         (LONG + "\n1\n", "line 153: expected 2 cells, found 1"),
         (LONG + "1\n1,2\n", "line 152: expected 2 cells, found 1"),
         (LONG + "1,2,5\n", "line 152: expected 2 cells, found 3"),
-        (LONG + '1,"2,5"\n', "line 152: '2,5' and '2.5' on line 2 use different"),
+        (LONG + '1,"2,5"\n', "line 152: b is '2,5', but that and '2.5' on line 2 use different"),
         (LONG + '1,"2,500"\n', "line 152: '2,500' is ambiguous"),
         (LONG + "1,inf\n", "line 152: b is infinite"),
         (LONG + '1,"2\n3,4\n', "line 152: .* quote left open"),
-        ("a,b\n1,2 kg\n1,900 g\n", "line 2: b is '2 kg', but line 3 has '900 g'"),
+        ("a,b\n1,2 kg\n1,900 g\n", "line 3: b is '900 g', but line 2 has '2 kg'"),
         ("a,b\n1,1.2k\n1,3k\n1,900\n", "line 4: .* the same unit"),
         ("a,b\n1,954\n1,1.095\n", "line 3: '1.095' is ambiguous"),
         ("a\tb\n900\t1,200\n", "line 2: '1,200' is ambiguous"),
@@ -115,7 +115,7 @@ def test_a_decimal_comma_makes_the_points_of_other_columns_separate_thousands(re
 
 def test_the_decimal_mark_can_be_given(read):
     text = "a\tb\n900\t1,200\n"
-    assert [read(text, decimal=mark).numbers([1]).item() for mark in ".,"] == [1200, 1.2]
+    assert [read(text).numbers([1], decimal=mark).item() for mark in ".,"] == [1200, 1.2]
 
 
 def test_no_row_is_lost_between_two_known_headers(read):

@@ -75,8 +75,8 @@ class GraphLearner(Estimator):
         "all the rest of its column is found unaided."
     )  # fmt: skip
     as_is: bool = choice(
-        False, True, doc="Keep every number of a table. By default rows of totals, codes for gaps, "
-        "outages and slipped decimal points are left out of the fit, with a note."
+        False, True, doc="Keep every number of a table. By default rows of totals, codes for gaps "
+        "and outages are left out with a note, and a slipped decimal point is refused."
     )  # fmt: skip
 
     @whole_or_nothing
@@ -91,16 +91,13 @@ class GraphLearner(Estimator):
         names : sequence, optional
             One for each node. By default they are a DataFrame's columns, or else numbers.
         """
-        X, names, self.codes_ = as_nodes(X, self.missing), node_names(X, names), {}
-        notes: list[str] = []
-        if X.shape[2] == 1 and not self.as_is:
-            X[..., 0], self.codes_, notes = without_false_values(X[..., 0], names)
+        X, names = as_nodes(X, self.missing), node_names(X, names)
+        self.codes_ = self._correct(X, names)
         units, methods = self._plan(X)
-        for message in [*notes, *units.notes(names)]:
+        for message in units.notes(names):
             note(message)
         Z = units.columns(X)
-        errors = matrices.validate(methods, Z, self.progress) if len(methods) > 1 else {}
-        chosen = min(methods, key=lambda setting: errors.get(setting, 0))
+        chosen, errors = matrices.validate(methods, Z, self.progress)
         mean, S = matrices.moments(Z)  # with gaps, this corrects the mean of the known cells
         A = matrices.learned(S, *chosen, self.seed)
 
@@ -108,6 +105,15 @@ class GraphLearner(Estimator):
         self.network_, self.validation_, self.names_ = nn.Fixed(A[None]), errors, names
         (self.constraint_, self.sparsity_), self.n_features_in_ = chosen, X.shape[1]
         return self
+
+    def _correct(self, X: np.ndarray, names: Sequence[Any]) -> Codes:
+        """Make a table's false values gaps, in place. Returns each column's codes for a gap."""
+        if self.as_is or X.shape[2] > 1:
+            return {}
+        X[..., 0], codes, notes = without_false_values(X[..., 0], names)
+        for message in notes:
+            note(message)
+        return codes
 
     def _plan(self, X: np.ndarray) -> tuple[Units, dict[tuple[str, float], Method]]:
         """The units of X (samples, nodes, features), and the settings that `fit` chooses among."""
@@ -158,7 +164,7 @@ class GraphLearner(Estimator):
         """R² of `predict` in scaled units: 1 is perfect, and each node's training mean gets 0."""
         nodes = self._like_training(X)
         Z = self.units_.columns(nodes)
-        error = root_mean((matrices.from_others(self.network_.A[0], Z) - Z) ** 2)
+        error = root_mean(matrices.squared_errors(self.network_.A[0], Z))
         return 1 - (error / (root_mean(Z**2) or 1)) ** 2
 
     def _as_given(self, X: Any, nodes: np.ndarray) -> np.ndarray:

@@ -63,8 +63,7 @@ def lasso(S: np.ndarray, sparsity: float) -> np.ndarray:
 
 def quickly(S: np.ndarray, constraint: str, sparsity: float, seed: int = 0) -> np.ndarray:
     """`learned`, or `lasso` where it applies. This serves the many fits that judge a graph."""
-    free = not step_names(constraint)
-    return lasso(S, sparsity) if free else learned(S, constraint, sparsity, seed)
+    return learned(S, constraint, sparsity, seed) if step_names(constraint) else lasso(S, sparsity)
 
 
 def _precision(n: int) -> type[np.floating]:
@@ -98,11 +97,13 @@ def squared_errors(A: np.ndarray, Z: np.ndarray) -> np.ndarray:
 
 def validate(
     methods: Mapping[Key, Method], Z: np.ndarray, progress: bool = False
-) -> dict[Key, float]:
-    """Each method's root mean square error on rows of Z (rows, n) that it was not given.
+) -> tuple[Key, dict[Key, float]]:
+    """The best method, and each one's root mean square error on rows that it was not given.
 
     Neighbouring rows are often alike, so rows are held out in blocks, and not one by one.
     """
+    if len(methods) == 1:
+        return next(iter(methods)), {}
     fold_of = np.arange(len(Z)) * min(BLOCKS, len(Z)) // len(Z) % FOLDS
     folds = range(min(FOLDS, -(-ENOUGH * FOLDS // len(Z))))
     fitted = [moments(Z[fold_of != fold]) for fold in folds]
@@ -113,7 +114,7 @@ def validate(
             for fold, (mean, S) in enumerate(fitted)
         ]
         errors[key] = root_mean(np.concatenate(squares))
-    return errors
+    return min(errors, key=errors.__getitem__), errors
 
 
 def root_mean(squares: np.ndarray) -> float:
@@ -136,10 +137,7 @@ def filled(A: np.ndarray, Z: np.ndarray) -> np.ndarray:
     >>> filled(np.array([[0.0, 0.5], [0.5, 0.0]]), np.array([[4.0, np.nan]])).round(3)
     array([[4., 2.]])
     """
-    full = np.nan_to_num(Z)
-    for rows, g, inverse in _systems(A, Z):
-        _solve(A, full, rows, g, inverse)
-    return full
+    return np.where(np.isnan(Z), from_others(A, Z), Z)
 
 
 def from_others(A: np.ndarray, Z: np.ndarray) -> np.ndarray:
@@ -150,8 +148,7 @@ def from_others(A: np.ndarray, Z: np.ndarray) -> np.ndarray:
     got as one more gap: ((A z)ᵢ − cᵢ zᵢ) / (1 − cᵢ).
     """
     full, c = np.nan_to_num(Z), np.zeros(Z.shape)
-    for rows, g, inverse in _systems(A, Z):
-        _solve(A, full, rows, g, inverse)
+    for rows, g, inverse in _solved(A, Z, full):
         c[rows] = np.sum(A.T[g] * (inverse @ A[g]), axis=1)
     c[np.isnan(Z)] = 0
     return (full @ A.T - c * full) / (1 - c)
@@ -176,15 +173,12 @@ def moments(
         P = np.linalg.inv(S + np.eye(n) / count)  # as if one more row of pure noise had been seen
         A = np.eye(n) - P / np.diag(P)[:, None]
         full, noise = np.nan_to_num(Z - mean), np.zeros(n * n)
-        for rows, g, inverse in _systems(A, Z):
-            _solve(A, full, rows, g, inverse)
+        for _, g, inverse in _solved(A, Z, full):
             cells = g[:, :, None] * n + g[:, None, :]
             noise += np.bincount(cells.ravel(), (inverse / np.diag(P)[g][:, None]).ravel(), n * n)
         shift, before = full.mean(axis=0), S
-        mean, S = (
-            mean + shift,
-            (full.T @ full + noise.reshape(n, n)) / count - np.outer(shift, shift),
-        )
+        mean = mean + shift
+        S = (full.T @ full + noise.reshape(n, n)) / count - np.outer(shift, shift)
         if np.abs(S - before).max() < 1e-3:
             break
     return mean, S
@@ -195,25 +189,22 @@ def correlations(Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     known, Z = (~np.isnan(Z)).astype(float), np.nan_to_num(Z)
     counts, sums = known.T @ known, Z.T @ known  # sums[i, j] adds up i where j is known
     spread = counts * ((Z * Z).T @ known) - sums**2
-    spread[spread < 1e-9 * sums**2] = np.inf  # constant on those rows, which gives r = 0
-    spread[spread == 0] = np.inf
+    spread[spread <= 1e-9 * sums**2] = np.inf  # constant on those rows, which gives r = 0
     return (counts * (Z.T @ Z) - sums * sums.T) / np.sqrt(spread * spread.T), counts
 
 
-def _systems(A: np.ndarray, Z: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Rows with m gaps each, in stacks: the rows (r,), their g (r, m), and (I − A_gg)⁻¹."""
+def _solved(A: np.ndarray, Z: np.ndarray, full: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+    """Write z_g into `full`, which holds 0 at the gaps of Z.
+
+    Rows with m gaps each are solved as a stack. It gives them (r,), g (r, m) and (I − A_gg)⁻¹.
+    """
     gaps = np.isnan(Z)
     counts = gaps.sum(axis=1)
     for m in np.unique(counts[counts > 0]):
         alike, size = np.flatnonzero(counts == m), max(MOST_NUMBERS // (m * len(A)), 1)
         for rows in np.split(alike, range(size, len(alike), size)):
             g = np.nonzero(gaps[rows])[1].reshape(-1, m)
-            yield rows, g, np.linalg.inv((1 + DAMPING) * np.eye(m) - A[g[:, :, None], g[:, None]])
-
-
-def _solve(
-    A: np.ndarray, full: np.ndarray, rows: np.ndarray, g: np.ndarray, inverse: np.ndarray
-) -> None:
-    """Write z_g = (I − A_gg)⁻¹ A_gk z_k into rows of `full` whose gaps hold 0."""
-    from_known = np.take_along_axis(full[rows] @ A.T, g, axis=1)
-    full[rows[:, None], g] = (inverse @ from_known[..., None])[..., 0]
+            inverse = np.linalg.inv((1 + DAMPING) * np.eye(m) - A[g[:, :, None], g[:, None]])
+            from_known = np.take_along_axis(full[rows] @ A.T, g, axis=1)  # A_gk z_k
+            full[rows[:, None], g] = (inverse @ from_known[..., None])[..., 0]
+            yield rows, g, inverse

@@ -1,10 +1,4 @@
-"""A learned graph, and what to judge it by: its rivals' errors, and its links' stability.
-
-Which pairs of columns vary together by more than chance?
-
-Any method finds some graph in noise, and resampling the same rows finds the same accidents again.
-So a link must also pass this test, which knows nothing of how the graph was learned.
-"""
+"""A learned graph, and what to judge it by: rivals' errors, refits, and a test against chance."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,17 +9,13 @@ import numpy as np
 
 from minigcn.errors import InputError, some
 from minigcn.models.connect import matrices
-from minigcn.models.connect.learner import GraphLearner, as_nodes
-from minigcn.models.connect.matrices import BLOCKS, FOLDS, Method, moments, root_mean, validate
+from minigcn.models.connect.learner import GraphLearner
+from minigcn.models.connect.matrices import BLOCKS, FOLDS, moments, root_mean, validate
 from minigcn.models.links import Links, named_edges, signs_of_links
 from minigcn.progress import counted
-from minigcn.tables.measurements import Measurements
 
 FEWEST_SAMPLES = 10
 RIDGES = {s: partial(matrices.ridge, strength=s) for s in 10 ** np.arange(-4, 2.1, 0.5)}
-NO_GRAPH = (
-    "There is no graph to be read: no two nodes vary together in the same row by more than chance."
-)
 
 
 @dataclass(frozen=True)
@@ -51,31 +41,6 @@ class Connections:
     learner: GraphLearner
 
 
-def study_table(learner: GraphLearner, table: Measurements, refits: int) -> Connections:
-    """`study` for a table. Its rows are put in order, and each site is moved to the same mean."""
-    if len(table.names) < 2:
-        raise InputError(f"a graph needs two or more columns of numbers, got {some(table.names)}")
-    keys = [x for x in (table.times, table.sites) if x is not None]
-    order = np.lexsort([np.arange(len(table.values)), *keys])
-    X = as_nodes(table.values - site_offsets(table))
-    found = study(learner, X[order], table.names, refits)
-    found.learner.codes_ = table.codes
-    return found
-
-
-def site_offsets(table: Measurements) -> np.ndarray:
-    """(rows, n): how far each row's site lies from the mean of all sites.
-
-    Sites that differ in two columns would link them, even if within each site the link is opposite.
-    """
-    if table.sites is None:
-        return np.zeros(table.values.shape)
-    import pandas as pd
-
-    V = pd.DataFrame(table.values)
-    return (V.groupby(table.sites).transform("mean") - V.mean()).fillna(0).to_numpy()
-
-
 def study(
     learner: GraphLearner,
     X: np.ndarray,
@@ -95,66 +60,47 @@ def study(
 
     # Groups often come in a repeating order, so every fifth group could be all of one class.
     held_out = (rng.permutation(groups[-1] + 1) % FOLDS == 0)[blocks]
-    train = Z[~held_out]
-    tried = validate(methods, train, learner.progress) if len(methods) > 1 else {}
-    constraint, sparsity = min(methods, key=lambda setting: tried.get(setting, 0))
-    method = methods[constraint, sparsity]
-    trained = partial(matrices.learned, constraint=constraint, sparsity=sparsity, seed=learner.seed)
-    errors = _errors(trained, train, Z[held_out])
+    train, test = Z[~held_out], Z[held_out]
+    (constraint, sparsity), tried = validate(methods, train, learner.progress)
     validation = {name: min(e for (c, _), e in tried.items() if c == name) for name, _ in tried}
+    mean, S = moments(train)
+    rivals = {
+        "graph": matrices.learned(S, constraint, sparsity, learner.seed),
+        "mean": np.zeros_like(S),
+        "neighbour": matrices.best_neighbour(S),
+        "ridge": matrices.ridge(S, validate(RIDGES, train)[0]),
+    }
+    errors = {k: root_mean(matrices.squared_errors(A, test - mean)) for k, A in rivals.items()}
 
     chosen = {"constraint": constraint, "sparsity": sparsity, "as_is": True}
     final = GraphLearner(**learner.get_params() | chosen).fit(X, names=names)
     # The test needs each feature's samples in order, and Z has each sample's features together.
     allowed = beyond_chance(np.concatenate([Z[f :: X.shape[2]] for f in range(X.shape[2])]))
 
-    def signs(A: np.ndarray) -> np.ndarray:
-        """The links among the columns, and those of the duplicates, as a matrix on the nodes."""
-        found = np.zeros((len(names), len(names)), np.int8)
-        found[np.ix_(units.kept, units.kept)] = signs_of_links(A * allowed)
-        for copy, original in units.copies:
-            found[original, copy] = np.sign(units.scale[copy])
-        return found
-
     again, start = [], moments(Z)
     rows = np.split(np.arange(len(Z)), np.flatnonzero(np.diff(blocks)) + 1)
     for _ in counted(range(refits), refits, "refit", learner.progress):
         drawn = np.concatenate([rows[b] for b in rng.integers(len(rows), size=len(rows))])
-        again.append(signs(method(moments(Z[drawn], start, rounds=3)[1])))
+        S = moments(Z[drawn], start, rounds=3)[1]
+        again.append(signs_of_links(methods[constraint, sparsity](S) * allowed))
 
-    A = final.operators_[0]
+    A, columns = final.network_.A[0], [names[i] for i in units.kept.tolist()]
+    edges = named_edges(A, columns, signs_of_links(A * allowed), again)
     for copy, original in units.copies:
-        A[original, copy] = A[copy, original]  # so that a duplicate's link has the full weight
-    edges = named_edges(A, names, signs(final.network_.A[0]), again)
-    columns, alone = [names[i] for i in units.kept.tolist()], np.flatnonzero(~allowed.any(axis=1))
-    notes = [] if edges else [NO_GRAPH]
-    if edges and alone.size:
-        listed = some([columns[i] for i in alone])
-        notes.append(f"These vary with no other node in the same row, beyond chance: {listed}.")
-    if X.shape[2] == 1 and (delayed := followers(Z, alone)):
-        listed = some([f"{columns[i]} follows {columns[j]} by {d}" for i, j, d in delayed], 5)
-        notes.append(f"But some are linked after a delay, in rows: {listed}. Use minigcn forecast.")
-    links = Links(list(names), edges, " ".join(notes))
-    return Connections(links, errors, validation, final)
-
-
-def _errors(method: Method, train: np.ndarray, test: np.ndarray) -> dict[str, float]:
-    """The graph's error on the test rows, and its rivals'. Ridge chooses its λ by validation."""
-    by_strength = validate(RIDGES, train)
-    rivals: dict[str, Method] = {
-        "graph": method,
-        "mean": np.zeros_like,
-        "neighbour": matrices.best_neighbour,
-        "ridge": RIDGES[min(RIDGES, key=by_strength.__getitem__)],
-    }
-    mean, S = moments(train)
-    return {k: root_mean(matrices.squared_errors(f(S), test - mean)) for k, f in rivals.items()}
+        sign, stability = float(np.sign(units.scale[copy])), 1.0 if refits else None
+        edge = {"to": names[copy], "from": names[original], "weight": sign, "stability": stability}
+        edges.append(edge)
+    edges.sort(key=lambda edge: -abs(edge["weight"]))
+    notes = [] if edges else ["There is no graph to be read."]
+    if alone := [columns[i] for i in np.flatnonzero(~allowed.any(axis=1))]:
+        notes.append(f"These vary with no other in the same row, beyond chance: {some(alone)}.")
+        notes.append("To look for links that act after a delay, use minigcn forecast.")
+    return Connections(Links(list(names), edges, " ".join(notes)), errors, validation, final)
 
 
 # Any method finds some graph in noise, and resampling the same rows finds the same accidents again.
 # So a link must also pass a test against chance, which knows nothing of how the graph was learned.
 
-LONGEST_DELAY = 48  # in rows
 FALSE_ALARMS = 0.01  # the chance of finding any link at all among independent columns
 LINK_LEVEL = 0.05  # the test for one more link, between two columns that are known to have some
 
@@ -167,28 +113,6 @@ def beyond_chance(Z: np.ndarray) -> np.ndarray:
     pairs = len(p) * (len(p) - 1) / 2
     related = (p < FALSE_ALARMS / pairs).any(axis=1)  # Bonferroni's correction
     return np.outer(related, related) & (p < LINK_LEVEL)
-
-
-def followers(Z: np.ndarray, alone: np.ndarray) -> list[tuple[int, int, int]]:
-    """Each (i, j, d) where column i follows j after d rows, and one of the two is `alone`."""
-    (rows, n), found = Z.shape, dict[tuple[int, int], int]()
-    delays = range(1, min(LONGEST_DELAY, rows // 4) + 1)
-    for X in (Z, np.diff(Z, axis=0)) if alone.size else ():
-        R = np.nan_to_num(np.column_stack([_centred_ranks(x) for x in X.T]))
-        sizes, best = np.zeros((n, n)), np.ones((n, n), int)  # [i, j]: how i best follows j
-        for d in delays:
-            products = np.zeros((n, n))
-            products[alone], products[:, alone] = R[d:, alone].T @ R[:-d], R[d:].T @ R[:-d, alone]
-            best[np.abs(products) > sizes] = d
-            sizes = np.maximum(sizes, np.abs(products))
-        np.fill_diagonal(sizes, 0)
-        for one in alone.tolist():
-            for i, j in ((one, int(sizes[one].argmax())), (int(sizes[:, one].argmax()), one)):
-                d = int(best[i, j])
-                p = p_values(np.column_stack([X[d:, i], X[:-d, j]]))[0, 1]
-                if i != j and p < FALSE_ALARMS / (2 * n * n * len(delays)):
-                    found.setdefault((i, j), d)
-    return [(i, j, d) for (i, j), d in found.items()]
 
 
 def p_values(Z: np.ndarray) -> np.ndarray:
