@@ -25,7 +25,7 @@ def without_false_values(
     """
     totals, note = total_rows(V, where)
     V, notes = np.where(totals[:, None], np.nan, V), [note] if note else []
-    codes = _gap_codes(V)
+    codes = gap_codes(V)
     for j, found in codes.items():
         V[np.isin(V[:, j], found), j] = np.nan
     for code in sorted({code for found in codes.values() for code in found}):
@@ -89,7 +89,7 @@ def total_column(V: np.ndarray) -> int | None:
     return int(sums[0]) if len(sums) == 1 else None
 
 
-def _gap_codes(V: np.ndarray) -> Codes:
+def gap_codes(V: np.ndarray) -> Codes:
     """For each column that has any, the values such as −200 that stand for a gap."""
     found: Codes = {}
     for _ in range(2):  # a code that one column proves needs less proof in the others

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from minigcn import InputError
-from minigcn.tables import read_table
+from minigcn.tables.reader import read_table
 
 ROWS = [["from", "to", "km"], ["Brest", "Rennes", "2"], ["Rennes", "Vannes", "3"]]
 LONG = "a,b\n" + "1,2.5\n" * 150  # longer than the rows that a table is judged by
