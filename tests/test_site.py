@@ -113,7 +113,8 @@ def test_the_downloaded_code_has_the_assignment_s_checks_and_no_solution(website
     names = zipfile.ZipFile(io.BytesIO(website("downloads").code(ROOT))).namelist()
     assert {"minigcn/setup.py", "minigcn/tutorials/assignment/check.py"} <= set(names)
     assert [name for name in names if "solution" in name] == []
-    wanted = ("minigcn/**/*.py", "benchmarks/**/*.py", "tests/**/*.py", "tests/**/*.txt")
+    wanted = ("minigcn/**/*.py", "benchmarks/**/*.py", "examples/*.py", "tests/**/*.py")
+    wanted += ("tests/**/*.txt", "tests/**/*.json")
     code = (path for pattern in wanted for path in ROOT.glob(pattern))
     assert {f"minigcn/{path.relative_to(ROOT).as_posix()}" for path in code} <= set(names)
 

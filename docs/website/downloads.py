@@ -13,8 +13,8 @@ CODE = (
     *("tutorials/exercises/exercise_*.py", "tutorials/exercises/checks/*.py"),
     *("tutorials/assignment/*.py", "tutorials/assignment/README.md"),
     *("docs/*.md", "docs/build.py", "docs/figures/*", "docs/website/*.*", "docs/website/static/*"),
-    *("tests/**/*.py", "tests/*.txt", "tests/models/released/*"),
-    *("benchmarks/**/*.py", "benchmarks/*.txt"),
+    *("tests/**/*.py", "tests/**/*.txt", "tests/**/*.json", "tests/models/released/*"),
+    *("benchmarks/**/*.py", "benchmarks/*.txt", "examples/*.py"),
     *("data/README.md", "data/make_sample.py", "data/sample/**/*.txt"),
 )
 UNPACK = """import base64
