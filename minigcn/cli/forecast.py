@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--horizon", type=int, metavar="H", help="rows to forecast (default 3)")
     add("--graph", type=Path, metavar="FILE", help="a known graph to compare: edges or a matrix")
     add("--constraint", metavar="NAME", help="that of the learned graph (default rows)")
-    add("--epochs", type=int, metavar="N", help="(default 12)")
+    add("--epochs", type=int, metavar="N", help="(default 24, or 12 for a large table)")
     add("--seed", type=options.whole(0, 2**63), metavar="N", help="(default 0)")
     output.add_out(parser, "write the forecast, a plot of it, and the graph's files")
     add_table_options(parser)

@@ -68,10 +68,13 @@ class Forecaster(Estimator):
     constraint: Any = usual("constraint", "rows")
     adjacency: Any = part(None, "A known graph to compare with: i takes [i, j] from j.", "(n, n)")
     filters: int = usual("filters", 32, "The hidden features of each node.")
-    epochs: int = usual("epochs", 12)
+    dropout: float = usual("dropout", 0.1, "The share of a window that a training step hides.")
+    epochs: int | None = usual(
+        "epochs", None, "Passes over the training rows: 24, or 12 with over 100,000 values."
+    )
     batch_size: int = usual("batch_size", 32)
     rate: float = usual("rate", 0.01)
-    operator_rate: float = usual("operator_rate", 0.015)
+    operator_rate: float = usual("operator_rate", 0.0075)
     weight_decay: float = usual("weight_decay", 0.002)
     gamma: float = usual("gamma", 100.0)
 
@@ -86,6 +89,7 @@ class Forecaster(Estimator):
         self.names_, self.n_features_in_ = list(table.names), len(table.names)
         self.site_column_ = table.site_column
         self.lags_ = s.lags or int(np.clip(max(len(one.values) for one in series) // 12, 1, 12))
+        s.epochs = s.epochs or (12 if table.values.size > 100_000 else 24)
         s.adjacency = as_adjacency(s.adjacency, len(self.names_), self.names_)
         methods = self._compare(*self._split(series))
 

@@ -6,6 +6,7 @@ The correction comes from ridge regression, or from the paper's layer.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from statistics import NormalDist
 from typing import Any
 
@@ -18,6 +19,7 @@ from minigcn.constraints.composition import as_composition, within
 from minigcn.layer import Arrays, Layer, Printable
 from minigcn.models.builder import Builder
 from minigcn.models.series import Windows, inverse
+from minigcn.nn.loss import Loss
 from minigcn.training.descent import Descent, descent_settings
 from minigcn.training.loop import fit
 from minigcn.training.trainer import even_parts
@@ -59,6 +61,25 @@ class Readout(Printable):
         # ∂E/∂B = dP summed over the batch, and ∂E/∂V = hidden dYᵀ summed over the nodes
         grads = {"B": dP @ np.ones_like(dY[0, 0]), "V": np.sum(hidden @ dY.mT, axis=0)}
         return np.concatenate([dY, dP], axis=1), grads
+
+
+class Huber(Loss):
+    """The squared error up to |y − t| = δ, and a straight line beyond, so no jam or storm rules.
+
+    With c the error y − t clipped to ±δ, ℓ = c (2 (y − t) − c), and ∂ℓ/∂y = 2 c.
+    """
+
+    def __init__(self, targets: np.ndarray, delta: float) -> None:
+        super().__init__(targets)
+        self.delta = delta
+
+    def forward(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        error = (y - self.targets) * self.w
+        c = np.clip(error, -self.delta, self.delta)
+        return np.sum(c * (2 * error - c)) / self.N, c
+
+    def backward(self, dE: np.ndarray, c: np.ndarray) -> tuple[np.ndarray, Arrays]:
+        return c * (2 * dE / self.N), {}
 
 
 @dataclass(frozen=True)
@@ -186,15 +207,15 @@ def with_network(
     (n, lags, N), left = train.X.shape, train.Y - base(train.X)
     build = Builder(s, SINGLE, np.random.default_rng(s.seed), n)
     network = new_network(build, lags, source := _source(name, build, base, train))
-    method = replace(base, network=network)
-    parts = even_parts(N, min(s.batch_size, max(4, N // 16)))  # a short table needs steps too
+    method, loss = replace(base, network=network), partial(Huber, delta=2.5 * root_mean(left**2))
+    parts = even_parts(N, min(s.batch_size, max(4, N // 32)))  # a short table needs steps too
 
     def batches(epoch: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
         for k in rng.permutation(len(parts)):
             yield train.X[..., parts[k]].copy(), left[..., parts[k]].copy()
 
     history = fit(
-        network, batches, nn.SquaredError, epochs=epochs or s.epochs, seed=s.seed,
+        network, batches, loss, epochs=epochs or s.epochs, seed=s.seed,
         descent=Descent(network, schedule="cosine", **descent_settings(s)), progress=s.progress,
         validation=(lambda: method.error(validation)) if validation else None,
     )  # fmt: skip
@@ -213,7 +234,7 @@ def new_network(build: Builder, lags: int, source: Layer | None) -> nn.Sequentia
     if source:
         conv = nn.GraphConv(nn.WithSelf(source), W, b, input_gradient=False)
     readout = Readout(build.normal((build.nodes, C), 0), build.normal((C, horizon), 0))
-    return nn.Sequential(conv=conv, readout=readout)
+    return nn.Sequential(dropout=nn.Dropout(build.settings.dropout), conv=conv, readout=readout)
 
 
 def _source(name: str, build: Builder, base: Method, train: Windows) -> Layer | None:

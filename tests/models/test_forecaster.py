@@ -8,11 +8,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import minigcn
-from minigcn import DataWarning, InputError, load_model, nn, save_model
+from minigcn import DataWarning, Forecaster, InputError, load_model, nn, save_model
 from minigcn.constraints import Stochastic
 from minigcn.constraints.composition import within
 from minigcn.models import forecasts
-from minigcn.models.forecaster import Forecaster
 from minigcn.models.series import Scales, Windows, in_order, periods
 
 pytestmark = pytest.mark.filterwarnings("ignore::minigcn.DataWarning")
@@ -39,8 +38,11 @@ def links(model):
     return {(edge["from"], edge["to"], edge["delay"]) for edge in model.links_.edges}
 
 
-def test_the_gradients_of_the_readout_and_of_the_whole_network():
+def test_the_gradients_of_the_loss_the_readout_and_the_whole_network():
     rng = np.random.default_rng(0)
+    loss = forecasts.Huber(np.array([0, 0, np.nan, 1.0]), delta=2)
+    assert loss.forward(y := np.array([1, -5, 9, 0.5]))[0] == (1 + 16 + 0.25) / 3
+    assert minigcn.check_gradients(loss, y).ok
     readout = forecasts.Readout(rng.normal(size=(4, 5)), rng.normal(size=(5, 2)))
     assert minigcn.check_gradients(readout, rng.normal(size=(4, 7, 3))).ok
     source = nn.Learned(rng.normal(size=(2, 4, 4)), within("rows", 1 - np.eye(4)))
