@@ -339,6 +339,5 @@ for directed in (False, True):
 #   procedure gets an AUC of 0.5 on a random graph.
 # - Compare with scores that only count walks, and report precision if you mean to suggest links.
 #
-# Try the [exercises](exercises/exercise_20_predicting_links.py). That is the end of the course. The
-# library's [constraints](../minigcn/constraints), its [layers](../minigcn/nn) and its [layers on
-# edges](../minigcn/graphs) should now read like your own notes.
+# Try the [exercises](exercises/exercise_20_predicting_links.py), and then go on to
+# [forecasting](21_forecasting.py), where the paper's learned graph returns.

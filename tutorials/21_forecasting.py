@@ -20,6 +20,8 @@
 # tells us nothing.
 
 # %%
+from copy import deepcopy
+
 import matplotlib.pyplot as plt
 import numpy as np
 from course import show
@@ -92,7 +94,8 @@ print(f"the last value has an error of {rms(test[1]):.3f}")
 # takes a weighted mean of the others, and `within` keeps its diagonal empty.
 #
 # A learned graph must beat its controls, and they get the same training. With no graph, each node
-# has only its own past. The true graph shows the best that we can hope for.
+# has only its own past. The true graph shows the best that we can hope for. A free matrix shows what
+# the constraint adds, if it starts from the same $A$ and gets the learning rate that suits it.
 
 # %%
 others = 1 - np.eye(n)
@@ -100,22 +103,26 @@ rows_only = within("rows", others)
 
 
 def trained(source, parts):
-    """The test error of the layer with this source of A."""
+    """The test error and the A of a layer with this source, at the rate that validates best."""
     (X, Y), validation, test = parts
-    layer = nn.GraphConv(nn.WithSelf(source), np.zeros((2, L, 1)), np.zeros(1))
-    batches = [(X[..., k::10], Y[..., k::10]) for k in range(10)]
-    fit(layer, batches, nn.SquaredError, epochs=40, rate=0.02, validation=[validation])
-    return rms(layer.forward(test[0])[0] - test[1])
+    batches, tried = [(X[..., k::10], Y[..., k::10]) for k in range(10)], {}
+    for rate in (0.003, 0.01, 0.03, 0.1) if source.params else (None,):
+        layer = nn.GraphConv(nn.WithSelf(deepcopy(source)), np.zeros((2, L, 1)), np.zeros(1))
+        settings = {"epochs": 30, "rate": 0.02, "operator_rate": rate}
+        history = fit(layer, batches, nn.SquaredError, validation=[validation], **settings)
+        tried[min(history["validation"])] = layer
+    best = tried[min(tried)]
+    return rms(best.forward(test[0])[0] - test[1]), best.operators.forward()[0][1]
 
 
 parts, truth = (train, validation, test), np.eye(n)[leader][None]
-flat = nn.Learned(np.zeros((1, n, n)), rows_only)
-errors = {
-    "no graph": trained(nn.Fixed(0 * truth), parts),
-    "the true graph": trained(nn.Fixed(truth), parts),
-    "a free matrix": trained(nn.Learned(others[None] / (n - 1), within("none", others)), parts),
-    "rows, from a flat start": trained(flat, parts),
+sources = {
+    "no graph": nn.Fixed(0 * truth),
+    "the true graph": nn.Fixed(truth),
+    "a free matrix": nn.Learned(others[None] / (n - 1), within("none", others)),
+    "rows, from a flat start": nn.Learned(np.zeros((1, n, n)), rows_only),
 }
+errors = {name: trained(source, parts)[0] for name, source in sources.items()}
 for name, error in errors.items():
     print(f"{name:24} {error:.3f}")
 assert errors["the true graph"] < errors["rows, from a flat start"] < errors["a free matrix"]
@@ -142,20 +149,20 @@ leads = np.max([np.corrcoef(following, X[:, d])[:n, n:] for d in range(L)], axis
 leads -= leads.mean(axis=1, keepdims=True, where=others > 0)
 start = 2 * leads[None] / leads.std(axis=1, keepdims=True, where=others > 0)
 
-learned = nn.Learned(start.copy(), rows_only)
-errors["the start, frozen"] = trained(nn.Fixed(rows_only.forward(start)[0]), parts)
-errors["rows, from that start"] = trained(learned, parts)
+errors["the start, frozen"], _ = trained(nn.Fixed(rows_only.forward(start)[0]), parts)
+errors["rows, from that start"], A = trained(nn.Learned(start, rows_only), parts)
 for name in list(errors)[-2:]:
     print(f"{name:24} {errors[name]:.3f}")
-A = learned.forward()[0][0]
 print(f"{np.sum(A.argmax(axis=1) == leader)} of {n} sensors take most from their true leader")
 assert all(errors[name] < 1.01 * errors["the true graph"] for name in list(errors)[-2:])
 assert (A.argmax(axis=1) == leader).all()
 
-figure, axes = plt.subplots(1, 2, figsize=(7, 3.4), layout="constrained")
+figure, axes = plt.subplots(1, 2, figsize=(8.6, 4.6), layout="constrained")
 for ax, order, title in zip(axes, (np.arange(n), ring), ("the table", "the road"), strict=True):
     ax.imshow(A[order][:, order], cmap="Blues", vmin=0, vmax=1)
-    ax.set(title=f"A in the order of {title}", xlabel="from", ylabel="to", xticks=[], yticks=[])
+    ax.set(title=f"A in the order of {title}", xlabel="from sensor", ylabel="to sensor")
+    ax.set_xticks(range(n), order, fontsize=7, rotation=90)
+    ax.set_yticks(range(n), order, fontsize=7)
 show(figure, "The learned matrix looks scattered, but in the road's order it is one line")
 
 # %% [markdown]
@@ -181,12 +188,12 @@ fillings = {
     ),
     "the last known value": np.take_along_axis(walks, latest, axis=0),
 }
-gains = []
+ratios = []
 for name, filled in fillings.items():
     cut = [(X - X[:, :1], Y) for X, Y in split(filled)]  # a walk's level says nothing
-    gains.append(1 - trained(nn.Fixed(0 * truth), cut) / rms(cut[2][1]))
-    print(f"gaps filled with {name}: {gains[-1]:.1%} better than the last value")
-assert gains[0] > 0.02 and abs(gains[1]) < 0.005
+    ratios.append(trained(sources["no graph"], cut)[0] / rms(cut[2][1]))
+    print(f"gaps filled with {name}: {ratios[-1]:.3f} of the last value's error")
+assert ratios[0] < 0.96 and abs(ratios[1] - 1) < 0.005
 
 # %% [markdown]
 # The line across a gap points at the next known value, so the filled cell has told the model
