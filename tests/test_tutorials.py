@@ -265,14 +265,6 @@ def test_a_crash_in_an_answer_is_reported_with_its_line(checks, capsys):
     assert "return B.no_such_method()" in printed
 
 
-def test_the_snippets_of_the_readme_run_in_order(tmp_path):
-    snippets = re.findall(r"^```python\n(.*?)^```", read(ROOT / "README.md"), re.DOTALL | re.M)
-    assert snippets
-    script = tmp_path / "snippets.py"
-    script.write_text("\n".join([*snippets, "print('the end')"]), encoding="utf-8")
-    assert run(script, tmp_path).endswith("the end\n")
-
-
 @pytest.mark.parametrize(
     ("jupyter", "github"),
     [

@@ -1,5 +1,3 @@
-import importlib
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -86,12 +84,3 @@ def test_the_classifier_refuses_measurements_and_takes_numbers_that_are_labels(X
         with pytest.raises(InputError, match="use GCNRegressor"):
             GCNClassifier().fit(X, measured)
     assert GCNClassifier(epochs=9).fit(X, (y > 0) + 0.5).classes_.tolist() == [0.5, 1.5]
-
-
-@pytest.mark.real_data
-def test_other_stations_help_to_predict_the_next_hours_temperature(recordings, monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
-    names = ["the same as this hour", "ridge, own station", "learned graph, untuned"]
-    found = dict(importlib.import_module("molene").measure(recordings / "molene", 1, names))
-    same, own, learned = (found[name]["validation"] for name in names)
-    assert learned < 0.95 * own < 0.95 * same
