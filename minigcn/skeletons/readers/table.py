@@ -20,7 +20,8 @@ from minigcn.skeletons.clips import Clip, Dataset
 from minigcn.skeletons.layouts import Layout
 from minigcn.skeletons.readers.conventions import Conventions, noted, respellings
 from minigcn.skeletons.readers.formats import LARGEST, OTHERWISE, check_size, followed
-from minigcn.tables import Table, count_numbers, read_table, snake_case, to_number
+from minigcn.tables import snake_case
+from minigcn.tables.reader import Table, count_numbers, read_table, to_number
 
 _WHO = "subject|subj|actor|participant|performer|patient|volunteer|signer|athlete|user"
 _FIELDS = {  # the names that each of these columns may have
