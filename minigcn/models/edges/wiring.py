@@ -21,7 +21,7 @@ EDGES = {
     "given": "the given edges",
     "neither": "no graph",
     "neighbours": "the neighbours by features",
-    "both": "the given edges with the neighbours",
+    "both": "the edges and the neighbours together",
 }
 BY_FEATURES = ("neighbours", "both")
 NEAREST = 10
