@@ -94,8 +94,8 @@ print(f"the last value has an error of {rms(test[1]):.3f}")
 # takes a weighted mean of the others, and `within` keeps its diagonal empty.
 #
 # A learned graph must beat its controls, and they get the same training. With no graph, each node
-# has only its own past. The true graph shows the best that we can hope for. A free matrix shows what
-# the constraint adds, if it starts from the same $A$ and gets the learning rate that suits it.
+# has only its own past. The true graph shows the best that we can hope for. A free matrix shows
+# what the constraint adds, if it starts from the same $A$ and gets the rate that suits it.
 
 # %%
 others = 1 - np.eye(n)
@@ -166,9 +166,9 @@ for ax, order, title in zip(axes, (np.arange(n), ring), ("the table", "the road"
 show(figure, "The learned matrix looks scattered, but in the road's order it is one line")
 
 # %% [markdown]
-# That is as good as the true graph. But the frozen start gets nearly all of the gain, and learning
-# adds very little. It is much the same on real traffic, and without this control we would have
-# given the learning the credit.
+# That is as good as the true graph. But the frozen start already has the gain, and learning adds
+# nothing here. On real traffic it adds about 1%. Without this control, we would have given the
+# learning all the credit.
 #
 # ## A leak through the gaps
 #

@@ -82,9 +82,13 @@ class Forecaster(Estimator):
         require_maskable(settings.constraint)
 
     @whole_or_nothing
-    def fit(self, X: Any, y: None = None) -> Self:
-        """Fit every method on X (time, nodes), and keep the best. `y` is not used."""
-        table, s = _as_table(X), self.settings_
+    def fit(self, X: Any, y: None = None, **reading: Any) -> Self:
+        """Fit every method on X (time, nodes), and keep the best. `y` is not used.
+
+        `reading` says how to read a DataFrame, here and in a forecast: `sites` names the column of
+        sites, `missing` is a number that stands for a gap, and `as_is=True` keeps every number.
+        """
+        table, s = _as_table(X, **reading), self.settings_
         series, self.clock_ = in_order(table.values, table.times, table.sites)
         self.names_, self.n_features_in_ = list(table.names), len(table.names)
         self.site_column_ = table.site_column
@@ -177,31 +181,32 @@ class Forecaster(Estimator):
         ]
         return Links(self.names_, edges, directed=True)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, **reading: Any) -> np.ndarray:
         """(horizon, nodes): the rows that follow the last row of X, in the order of `names_`.
 
         For a table of several sites it is (sites, horizon, nodes), in the order that they appear.
         """
-        rows = [self._following(one) for one in self._series(X)]
+        rows = [self._following(one) for one in self._series(X, **reading)]
         return np.stack(rows) if len(rows) > 1 else rows[0]
 
-    def next_rows(self, X: Any) -> Any:
+    def next_rows(self, X: Any, **reading: Any) -> Any:
         """The same forecast as a DataFrame. Its index is the time, or the step, and any site."""
         import pandas as pd
 
         ahead, frames = np.arange(1, self.settings_.horizon + 1), {}
-        for one in self._series(X):
+        for one in self._series(X, **reading):
             index = pd.Index(ahead, name="step")
             if one.time_at:
                 index = pd.Index(one.time_at(one.ticks[-1] + one.step * ahead), name="time")
             frames[one.site] = pd.DataFrame(self._following(one), index, self.names_)
         return frames[""] if [*frames] == [""] else pd.concat(frames, names=["site"])
 
-    def _series(self, X: Any) -> list[Series]:
+    def _series(self, X: Any, **reading: Any) -> list[Series]:
         """X, read as the training table was, with its columns in the same order."""
         self._require_fitted()
         labels = [*getattr(X, "columns", ()), *getattr(getattr(X, "index", None), "names", ())]
-        table = _as_table(X, sites=self.site_column_ in [*map(str, labels)] and self.site_column_)
+        sites = self.site_column_ if self.site_column_ in [*map(str, labels)] else False
+        table = _as_table(X, **{"sites": sites} | reading)
         named = bool(labels) or X is table
         order = places(table.names, self.names_, "X") if named else None
         if order is None and len(table.names) != len(self.names_):
@@ -254,15 +259,17 @@ class Forecaster(Estimator):
         self.links_ = Links(self.names_, list(about["edges"]), directed=True)
 
 
-def _as_table(X: Any, **how: Any) -> Measurements:
+def _as_table(X: Any, **reading: Any) -> Measurements:
     """A DataFrame is read as `minigcn forecast` reads a file. An array is taken as it is."""
     if isinstance(X, Measurements):
         return X
     if hasattr(X, "columns"):
-        table = measurements(X, **how)
+        table = measurements(X, **reading)
         for line in table.notes:
             note(line)
         return table
+    if reading.get("missing") is not None or reading.get("sites"):
+        raise InputError("an array has no sites, and its gaps are NaN: give a DataFrame")
     try:
         values: Any = np.ma.asarray(X, float).filled(np.nan)
     except (ValueError, TypeError) as error:

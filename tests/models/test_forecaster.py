@@ -213,6 +213,15 @@ def test_rows_are_put_in_order_of_time_and_columns_are_matched_by_name():
         model.predict(table.drop(columns="c"))
 
 
+def test_a_code_for_gaps_can_be_named():
+    table, X = frame(delayed()), delayed()
+    table.loc[[50, 199], "c"], X[[50, 199], 2] = 2, np.nan
+    model = quick().fit(table, missing=2)
+    assert_array_equal(model.predict(table, missing=2), quick().fit(X).predict(X))
+    with pytest.raises(InputError, match="give a DataFrame"):
+        model.predict(X, missing=2)
+
+
 def test_a_missing_time_is_a_gap_and_a_repeated_one_is_averaged():
     X = delayed()
     table = frame(X).drop([20, 21, 170])
