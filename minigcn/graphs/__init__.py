@@ -1,11 +1,18 @@
 """Graphs given as edges, where time and memory grow with the edges and never with n².
 
-Read `graph` first, then `segments`, `convolutions`, `attention` and `networks`.
+Read `graph` first, then `segments`, `convolutions` and `networks`.
 The other files hold no mathematics: they turn arrays, tables and files into a `Graph`.
 """
 
-from minigcn.graphs.attention import GATConv, LearnedConv, edge_constraint
-from minigcn.graphs.convolutions import Diffuse, GCNConv, GINConv, SAGEConv
+from minigcn.graphs.convolutions import (
+    Diffuse,
+    GATConv,
+    GCNConv,
+    GINConv,
+    LearnedConv,
+    SAGEConv,
+    edge_constraint,
+)
 from minigcn.graphs.graph import Graph
 from minigcn.graphs.inputs import Places
 from minigcn.graphs.networks import (

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from minigcn.arrays import Array, beside, namespace
-from minigcn.errors import InputError, note, some
+from minigcn.errors import InputError
 from minigcn.graphs import frames, inputs
 from minigcn.graphs.segments import Sparse, by_rows, is_sparse, library, values_of
 
@@ -81,29 +81,39 @@ class Graph:
         sides: Any = None,
         ends: Sequence[Any] | None = None,
     ) -> None:
-        gaps = None
-        if frames.is_table(X):
+        # DataFrames bring titles and names, which say what the other arguments would.
+        self.gaps = None
+        if inputs.is_table(X):
             X, names, split = frames.node_table(X, names)
-            masks = split if masks is None else masks
-            X, columns, gaps = frames.table_features(X)
+            X, columns, self.gaps = frames.features(X)
+            masks = masks or split
         X = None if X is None else inputs.as_features(X)
         names = None if names is None else inputs.as_names(names)
         n = inputs.count_nodes(X, edges, names, nodes)
-        first, second, weights, sides, ends = inputs.as_edges(edges, weights, sides, ends, n)
-        if n is None:  # the edges alone tell which nodes there are
-            n, names, (first, second), sides = inputs.nodes_of(first, second, sides, ends)
+        if inputs.is_table(edges):
+            edges, weights, sides, ends = frames.edge_table(edges, weights, sides, ends, bool(n))
+        first, second, weights = inputs.as_edges(edges, weights)
+        two_sides = sides is not None and sides is not False
+        ends = tuple(map(str, ends or ("first", "second"))) if two_sides else None
+
+        # The nodes. If nothing else has told which there are, the edges do.
+        if n is None:
+            n, names, first, second = inputs.nodes_of(
+                first, second, ends if sides is True else None
+            )
         if X is None or X.shape[1] == 0:
             X, columns = np.ones((n, 1), np.float32), None
+        self.X, self.columns = X, inputs.as_columns(columns, X.shape[1])
+        self.names, self.ends, self._directory = names, ends, inputs.Directory(n, names, ends)
+        self.masks = {name: inputs.as_mask(mask, n, name) for name, mask in (masks or {}).items()}
+        self.graphs, self.graph_of = 1, np.zeros(n, np.int32)
 
-        self.X, self.columns, self.gaps = X, inputs.as_columns(columns, X.shape[1]), gaps
-        self.names, self.masks = names, inputs.as_masks(masks or {}, n)
-        self.directed, self.graphs, self.graph_of = bool(directed), 1, np.zeros(n, np.int32)
-        self.ends = None if sides is None else ends
-        self._directory = inputs.Directory(n, names, self.ends)
-        self._kept: dict[Any, Any] = {}
+        # The edges, from place i to place j.
         i, j = self._directory.find(first, 0), self._directory.find(second, 1)
-        self.sides = inputs.as_sides(sides, i, j, n)
-        self.senders, self.receivers, self.weights = inputs.merged(i, j, weights, n, directed)
+        self.sides = inputs.as_sides(sides, i, j, n) if two_sides else None
+        self.directed = bool(directed)
+        self.senders, self.receivers, self.weights = inputs.messages(i, j, weights, directed)
+        self._kept: dict[Any, Any] = {}
 
     @classmethod
     def from_networkx(cls, G: Any, features: Any = None, weight: str | None = "weight") -> Graph:
@@ -119,17 +129,12 @@ class Graph:
         weight : str or None, default "weight"
             The edges' attribute that holds their weight. None ignores the weights.
         """
-        X, A, sides = inputs.of_networkx(G, features, weight)
+        X, A, sides = frames.of_networkx(G, features, weight)
         return cls(X, A, directed=G.is_directed(), names=list(G), sides=sides)
 
     @classmethod
     def batch(cls, graphs: Sequence[Graph]) -> Graph:
-        """Several graphs as one, with no edge between them. Named columns are matched by name.
-
-        >>> both = Graph.batch([Graph(None, [(0, 1)]), Graph(None, [(0, 2)])])
-        >>> both.edges.tolist(), both.graph_of.tolist()
-        ([[0, 1], [2, 4]], [0, 0, 1, 1, 1])
-        """
+        """Several graphs as one, with no edge between them. Named columns are matched by name."""
         columns = graphs[0].columns if all(graph.columns for graph in graphs) else None
         if columns and any(graph.columns != columns for graph in graphs):
             columns = list(dict.fromkeys(c for graph in graphs for c in graph.columns or ()))
@@ -152,7 +157,9 @@ class Graph:
             graph_of=np.repeat(np.arange(len(graphs), dtype=np.int32), sizes),
             graphs=len(graphs),
             directed=any(graph.directed for graph in graphs),
-            **dict.fromkeys(("names", "sides", "ends")),
+            names=None,
+            sides=None,
+            ends=None,
             masks={},
             _directory=inputs.Directory(int(sizes.sum())),
             _kept={},
@@ -187,39 +194,25 @@ class Graph:
 
     def pairs(self, pairs: Any) -> np.ndarray:
         """(p, 2): the `places` of pairs of nodes, given as a list, an array or a DataFrame."""
-        if frames.is_table(pairs):
+        if inputs.is_table(pairs):
             ends = self.ends if self.ends and set(self.ends) <= set(pairs.columns) else None
-            first, second = (pairs[end] for end in frames.edge_columns(pairs, ends)[:2])
-        else:
-            first, second = inputs.two_ends(pairs)
+            pairs = pairs[frames.edge_columns(pairs, ends)[0]]
+        first, second = inputs.two_ends(pairs)
         i, j = self._directory.find(first, 0), self._directory.find(second, 1)
         return self._directory.marked(np.stack([i, j], axis=1))
 
     def with_features(self, X: Array | Sparse) -> Graph:
         """The same edges, with X (n, C) at the nodes. Nothing is copied."""
-        if X.shape[0] != self.n or frames.is_table(X):
+        if X.shape[0] != self.n or inputs.is_table(X):
             raise InputError(f"expected an array of features for {self.n} nodes, got {X.shape}")
         return self._but(X=X, columns=None, gaps=None)
 
     def with_columns(self, columns: Sequence[Any]) -> Graph:
         """The graph with these `columns`, in this order. A category that it lacks is all zeros."""
-        columns, own = [(name, kind) for name, kind in columns], self.columns or []
-        if columns == own:
+        columns = [(title, kind) for title, kind in columns]
+        if columns == self.columns:
             return self
-        place, wanted = {column: i for i, column in enumerate(own)}, set(columns)
-        # A column of empty cells looks like a measurement, but it may stand for categories too.
-        empty = [] if self.gaps is None else np.flatnonzero(self.gaps.all(axis=0)).tolist()
-        texts = {name for i, (name, kind) in enumerate(own) if kind is not None or i in empty}
-        missing = [c[0] for c in columns if c not in place and (c[1] is None or c[0] not in texts)]
-        if missing:
-            raise InputError(
-                f"the graph lacks these features, or has them in another form: "
-                f"{some(list(dict.fromkeys(missing)))}. It has {some(list(dict(own))) or 'none'}"
-            )
-        titles = dict(columns)
-        if new := [f"{a}={b}" for a, b in own if b and a in titles and (a, b) not in wanted]:
-            note(f"these categories are new, and count as unknown: {some(new)}")
-        order = np.array([place.get(column, -1) for column in columns])
+        order = frames.column_order(self.columns or [], columns, self.gaps)
         found = beside(order >= 0, values_of(self.X), self.X.dtype)
         X = self.X[:, beside(order, found)]
         X = X.multiply(found[None]).tocsr() if is_sparse(X) else X * found
@@ -244,19 +237,16 @@ class Graph:
         return self._but(**self.once("loops", add))
 
     def without(self, pairs: Any) -> Graph:
-        """The graph with no edge, in either direction, between the nodes of `pairs` (p, 2).
-
-        >>> Graph(None, [(0, 1), (1, 2)]).without([(2, 1)]).edges.tolist()
-        [[0, 1]]
-        """
+        """The graph with no edge, in either direction, between the nodes of `pairs` (p, 2)."""
         i, j = np.asarray(self.pairs(pairs), np.int64).T
         keys, gone = self.keys(), np.sort(np.concatenate([i * self.n + j, j * self.n + i]))
-        return self.keeping(gone.searchsorted(keys) == gone.searchsorted(keys, "right"))
+        times_named = gone.searchsorted(keys, "right") - gone.searchsorted(keys, "left")
+        return self.keeping(times_named == 0)
 
     def keeping(self, keep: np.ndarray) -> Graph:
         """The graph with only the messages for which `keep` (messages,) is true."""
-        left = {name: getattr(self, name)[keep] for name in ("senders", "receivers", "weights")}
-        return self._but(**left, _kept={})
+        senders, receivers, weights = self.senders[keep], self.receivers[keep], self.weights[keep]
+        return self._but(senders=senders, receivers=receivers, weights=weights, _kept={})
 
     def keys(self) -> np.ndarray:
         """(messages,): each message's place in the flattened (n, n) matrix, in rising order."""
@@ -268,9 +258,6 @@ class Graph:
         `values` (messages,) are its entries, and by default the weights. One product A X does
         the work of `segment_sum(values[:, None] * gather(X, senders), receivers, n)`, with no
         array of all the messages in between.
-
-        >>> Graph(None, [(0, 1)], [3], directed=True).matrix().toarray().tolist()
-        [[0.0, 0.0], [3.0, 0.0]]
         """
         like = values_of(self.X)
 
@@ -293,6 +280,7 @@ class Graph:
         return self._kept[key]
 
     def _but(self, **changes: Any) -> Graph:
+        """A graph that shares all but these attributes with this one."""
         graph = object.__new__(Graph)
         graph.__dict__ = self.__dict__ | changes
         return graph

@@ -36,16 +36,10 @@ def row_dots(X: Array, Y: Array) -> Array:
 
 
 class Linear(Printable):
-    """Y = X W + b, from X (n, s) to Y (n, C).
+    """Y = X W + b, from X (n, s) to Y (n, C). W is (s, C), and b (C,) is optional.
 
     X may be sparse. It then gets no gradient, which would be dense: only data are ever sparse.
-
-    Parameters
-    ----------
-    W : (s, C) array
-    b : (C,) array, optional
-    input_gradient : bool, default True
-        False saves the work of ∂E/∂X in a first layer, where nothing needs it.
+    `input_gradient=False` saves the work of ∂E/∂X in a first layer, where nothing needs it.
     """
 
     roles = {"W": "weight", "b": "bias"}
@@ -98,11 +92,7 @@ class NodeNorm(nn.BatchNorm):
 
 
 class UnitLength(Printable):
-    """Yᵢ = Xᵢ / ‖Xᵢ‖, for each row of X (n, C). A row of zeros stays zero.
-
-    >>> UnitLength().forward(np.array([[3.0, 4.0]]))[0]
-    array([[0.6, 0.8]])
-    """
+    """Yᵢ = Xᵢ / ‖Xᵢ‖, for each row of X (n, C). A row of zeros stays zero."""
 
     def __init__(self) -> None:
         self.params: Arrays = {}
@@ -145,11 +135,6 @@ class Stack(nn.Sequential):
 
     A layer that sets `reads_graph = True` is given the graph with the latest features, and any
     other is given the features alone.
-
-    >>> from minigcn.graphs import GCNConv
-    >>> stack = Stack(conv=GCNConv(np.ones((1, 1)), np.zeros(1)), relu=nn.ReLU())
-    >>> stack.forward(Graph([[2.0], [4.0]], [(0, 1)]))[0].ravel()
-    array([3., 3.])
     """
 
     reads_graph = True

@@ -61,9 +61,6 @@ def segment_softmax(Z: Array, index: Array, n: int) -> Array:
     """A softmax within each segment: P[e] = exp Z[e] / Σ exp Z[f], over the f in e's segment.
 
     Z and P are (m, …), and each column has a softmax of its own. There are n segments.
-
-    >>> segment_softmax(np.array([3.0, 900.0, 3.0]), [0, 1, 0], 2)
-    array([0.5, 1. , 0.5])
     """
     # Subtracting each segment's largest Z changes nothing, and keeps exp from overflowing.
     xp, columns = namespace(Z), Z.reshape(len(Z), math.prod(Z.shape[1:])).T

@@ -171,11 +171,13 @@ def test_places_stay_places_where_names_are_numbers():
     assert graph.places(graph.places([0])).tolist() == [2]
 
 
-def test_a_few_large_numbers_are_names(rng):
+def test_a_few_large_numbers_are_not_taken_for_places(rng):
     ids = rng.choice(10**6, 100, replace=False)
-    with pytest.warns(DataWarning, match="only 100 of the numbers"):
-        graph = Graph(None, np.stack([ids, np.roll(ids, 1)], axis=1))
-    assert graph.names == sorted(ids) and graph.degrees.tolist() == [2] * 100
+    edges = np.stack([ids, np.roll(ids, 1)], axis=1)
+    with pytest.raises(InputError, match="only 100 of the numbers.*names=np.unique"):
+        Graph(None, edges)
+    for graph in Graph(None, edges, names=np.unique(edges)), Graph(None, pd.DataFrame(edges)):
+        assert graph.names == sorted(ids) and graph.degrees.tolist() == [2] * 100
 
 
 PEOPLE = pd.DataFrame(
@@ -194,6 +196,14 @@ def test_dataframes_bring_their_names(table):
     assert graph.columns == [("age", None), ("plan", "free"), ("plan", "paid"), ("active", None)]
     assert graph.X.tolist() == [[30, 1, 0, 1], [40, 0, 1, 0], [50, 0, 1, 0.5]]
     assert np.argwhere(graph.gaps).tolist() == [[1, 0], [2, 3]]
+
+
+def test_a_code_among_the_features_is_a_gap_and_a_long_tail_is_not():
+    table = pd.DataFrame({"age": [30, -999, 50, 40, 45, 35], "fans": [0, 0, 1, 3, 20, 5000]})
+    with pytest.warns(DataWarning, match="-999 is read as a gap.* of age"):
+        graph = Graph(table, [])
+    assert_array_equal(graph.X, table.replace(-999, 40))
+    assert np.argwhere(graph.gaps).tolist() == [[1, 0]]
 
 
 def test_the_labels_in_a_dataframe_are_no_feature():

@@ -100,14 +100,17 @@ def test_a_column_that_is_left_out_is_named(tmp_path):
 @pytest.mark.parametrize(
     "edges, nodes, message",
     [
-        (EDGES + "Cy,Eve,1\n", NODES, "line 4: the node 'Eve' is not in"),
-        (EDGES + "Cy,Ada,NaN\n", None, "line 4: the weight is empty or NaN"),
-        (EDGES + "Cy,Ada,-1\n", None, "line 4: the weight is negative"),
+        (EDGES + "Cy,Eve,1\n", NODES, "nodes.csv: line 4: there is no node named 'Eve'"),
+        (EDGES + "Cy,Ada,NaN\n", None, "line 4 has the weight nan"),
+        (EDGES + "Cy,Ada,-1\n", None, "line 4 has the weight -1.*weight=False"),
         (EDGES + "Cy,,1\n", None, "line 4: a node's name is empty"),
         ("cat,dog\nAda,Ben\n", None, "is a header or an edge"),
         ("target,weight\nAda,2\n", None, "expected a source and a target column"),
+        ("id,friend_id,since\n1,2,7\n2,3,8\n", None, "Name the two with ends="),
+        ("1,2,5,1990\n2,3,5,1991\n", None, "Name the two with ends="),
+        ("x,y\n0.5,20.5\n1.5,21.5\n", None, "hold fractions"),
         ("source,target\n", None, "no edges"),
-        (EDGES, NODES + "Ada,1,red\n", "line 6: 'Ada' is also on line 2"),
+        (EDGES, NODES + "Ada,1,red\n", "two nodes have the name 'Ada'"),
         (EDGES, NODES.replace("41", "4l1"), "line 3: age is '4l1'"),
         (EDGES, NODES.replace("age", "class"), "which has the classes, class, label"),
         (EDGES, "Id,Label,side\nAda,a,x\nBen,b,x\nCy,c,y\nDi,d,y\n", "no classes.*label="),
@@ -199,6 +202,12 @@ def test_the_table_of_nodes_is_an_ordinary_table(tmp_path):
     assert graph.masks["train"].tolist() == [True, False, False, True]
 
 
+def test_a_code_in_the_table_of_nodes_is_a_gap(tmp_path):
+    with pytest.warns(DataWarning, match="-999 is read as a gap"):
+        (graph,), _ = read_graphs(tables(tmp_path, nodes=NODES.replace("52", "-999")))
+    assert graph.gaps.ravel().tolist() == [False, False, True, False] and graph.X.min() == 30
+
+
 def test_the_user_names_the_label_the_weight_and_the_ends(tmp_path):
     folder = tables(tmp_path, "km,boss,aide\n4,Ben,Ada\n", NODES.replace("label", "team"))
     (graph,), y = read_graphs(
@@ -209,7 +218,7 @@ def test_the_user_names_the_label_the_weight_and_the_ends(tmp_path):
         read_graphs(folder, weight="wieght")
 
 
-@pytest.mark.parametrize("header", ["u,v,w", "id,friend_id,since", "node,neighbour,year"])
+@pytest.mark.parametrize("header", ["u,v,w", "node,neighbour,year"])
 def test_sources_that_count_up_are_no_row_numbers(tmp_path, header):
     with pytest.warns(DataWarning, match="are ignored"):
         (graph,), _ = read_graphs(tables(tmp_path, header + "\n1,2,7\n2,3,8\n"))
@@ -250,7 +259,7 @@ def test_gephi_says_whether_its_edges_are_directed(tmp_path):
     assert read_graphs(tmp_path, directed=False)[0][0].edges.tolist() == [[0, 1]]
 
 
-@pytest.mark.parametrize("name, way", [("a.graphml", "read_graphml"), ("a.mtx", "mmread")])
+@pytest.mark.parametrize("name, way", [("a.graphml", "from_networkx"), ("a.mtx", "mmread")])
 def test_another_format_says_what_reads_it(tmp_path, name, way):
     with pytest.raises(InputError, match=way):
         read_graphs(tmp_path / name)
