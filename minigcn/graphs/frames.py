@@ -1,6 +1,7 @@
 """What the columns of a DataFrame mean: the two ends of an edge, its weight, a node's features."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -20,6 +21,7 @@ WEIGHT = ("weight", "weights", "value", "strength", "count", "amount")
 NAME = ("id", "node", "node_id", "name")
 LABEL = ("class", "label", "labels", "target", "category")
 ROW = ("", "id", "edge", "row", "index")  # over the numbers of the rows
+TIME = ("time", "timestamp", "date", "datetime", "year")
 SPLITS = {"train": "train|training", "validation": "val|valid|validation", "test": "test|testing"}
 
 # Two titles may speak of one kind of node, as parent and child do, or of two, as user and item do.
@@ -72,7 +74,7 @@ def edge_columns(table: Any, ends: Any = None, weight: Any = None) -> tuple[list
         weight = None if weight is False else named(table, weight, "weight")
     ends = ends or titled(table, SOURCE)[:1] + titled(table, TARGET)[:1]
     if len(ends) < 2:
-        ends = [title for title in table if title not in (weight, "")]
+        ends = [title for title in table if title not in (weight, "", *titled(table, TIME))]
     if len(ends) > 2 and ends[0] != 0:  # the first two, if their titles show it
         first, second, *_ = ends[1:] if ends[0] in titled(table, ROW) else ends
         ends = [first, second] if one_kind(first, second) or _two_kinds(first, second) else []
@@ -150,7 +152,8 @@ def features(table: Any) -> tuple[np.ndarray, list[Column], np.ndarray | None]:
         X[:, j] = values
     for j, codes in gap_codes(X).items():
         X[np.isin(X[:, j], codes), j] = np.nan
-        note(f"{codes[0]:g} is read as a gap, as it lies far from the rest of {columns[j][0]}")
+        found = some([f"{code:g}" for code in codes])
+        note(f"{found} is read as a gap, as it lies far from the rest of {columns[j][0]}")
     gaps = np.isnan(X)
     mean = np.nansum(X, axis=0, dtype=float) / np.maximum(1, (~gaps).sum(axis=0))
     return np.where(gaps, mean.astype(dtype), X), columns, gaps if gaps.any() else None
@@ -158,13 +161,14 @@ def features(table: Any) -> tuple[np.ndarray, list[Column], np.ndarray | None]:
 
 def as_text(column: Any) -> Any:
     """A column as tidy text, with NaN for "unknown"."""
-    text = column.map({x: key(x) for x in column.dropna().unique()}).astype("string")
+    text = column.astype("string")
+    text = text.map({x: key(x) for x in text.dropna().unique()}).astype("string")
     return text.mask(text.str.lower().isin(UNKNOWN))
 
 
 def spelling(text: str) -> str:
     """What is the same in "Free", "free." and "FREE", so that they are one category."""
-    return text.casefold().rstrip(".") or text
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".") or text
 
 
 def holds_numbers(column: Any) -> bool:
@@ -186,7 +190,7 @@ def _numbers_or_text(column: Any) -> Any:
         return pd.to_numeric(text) if holds_numbers(text) else text
     except ValueError as error:
         raise InputError(
-            f"the column {column.name} holds numbers, but not only: {error}"
+            f"correct the column {column.name}, or make it categorical: {error}"
         ) from error
 
 

@@ -11,6 +11,7 @@ from minigcn.arrays import Array, namespace, on_gpu, to_numpy
 from minigcn.errors import InputError, brief, note
 from minigcn.graphs.segments import Sparse, is_sparse, values_of
 from minigcn.tables import tidy
+from minigcn.tables.reader import GAPS
 
 Column = tuple[str, str | None]  # ("age", None) is a measurement, and ("plan", "free") a category
 
@@ -288,6 +289,7 @@ def _numbered(*columns: Any) -> tuple[list[Any], Places]:
     """The names in these columns, and each cell's place. Numbers are sorted, and text is not."""
     import pandas as pd
 
+    names: list[Any]
     cells = np.stack([as_nodes(column) for column in columns], axis=1).ravel()
     if cells.dtype.kind == "i" and 0 <= cells.min() <= cells.max() < len(cells):
         used = np.bincount(cells) > 0  # for small numbers, counting is faster than hashing
@@ -298,11 +300,14 @@ def _numbered(*columns: Any) -> tuple[list[Any], Places]:
     else:
         places, different = pd.factorize(cells)
         keys = list(map(key, different))
-        if "" in keys or places.min() < 0:
-            row = np.argmax([pd.isna(x) or not key(x) for x in cells]) // len(columns)
-            raise InputError(f"{where(columns[0], row)}: a node's name is empty")
         names = list(dict.fromkeys(keys))
-        if all(map(str.isdecimal, names)):
+        # Among numbers, NA marks an empty cell. Among words it may be a name.
+        numbers = all(x.isdecimal() or x.lower() in GAPS for x in names)
+        empty = {x for x in names if not x.isdecimal()} if numbers else {""}.intersection(names)
+        if empty or places.min() < 0:
+            row = np.argmax([pd.isna(x) or key(x) in empty for x in cells]) // len(columns)
+            raise InputError(f"{where(columns[0], row)}: a node's name is empty")
+        if numbers:
             names.sort(key=int)
         if names != keys:
             places = pd.Index(names).get_indexer(keys)[places]

@@ -104,6 +104,8 @@ def test_a_column_that_is_left_out_is_named(tmp_path):
         (EDGES + "Cy,Ada,NaN\n", None, "line 4 has the weight nan"),
         (EDGES + "Cy,Ada,-1\n", None, "line 4 has the weight -1.*weight=False"),
         (EDGES + "Cy,,1\n", None, "line 4: a node's name is empty"),
+        ("source,target\n1,2\nn/a,3\n", None, "line 3: a node's name is empty"),
+        ("time,sensor,value\n1,a,3\n1,b,4\n", None, "minigcn connect"),
         ("cat,dog\nAda,Ben\n", None, "is a header or an edge"),
         ("target,weight\nAda,2\n", None, "expected a source and a target column"),
         ("id,friend_id,since\n1,2,7\n2,3,8\n", None, "Name the two with ends="),
