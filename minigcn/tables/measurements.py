@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigcn.errors import InputError, some
+from minigcn.tables import snake_case, write_csv
 from minigcn.tables.false_values import Codes, total_column, total_rows, without_false_values
-from minigcn.tables.opening import snake_case, write_csv
 from minigcn.tables.reader import (
     GAPS,
     Table,

@@ -22,7 +22,7 @@ from typing import IO, TYPE_CHECKING, Any
 import numpy as np
 
 from minigcn.errors import InputError, brief, some
-from minigcn.tables.opening import WORKBOOKS, as_text, read_bytes, reading, tidy
+from minigcn.tables import WORKBOOKS, as_text, read_bytes, reading, tidy
 
 if TYPE_CHECKING:
     import pandas as pd
