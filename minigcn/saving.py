@@ -160,8 +160,9 @@ def _packed(model: Estimator) -> tuple[About, dict[str, np.ndarray]]:
     arrays |= {"example.input": example, "example.logits": _output(model, example)}
     for named in _with_names(settings):
         with suppress(ValueError, KeyError):
-            _unpacked(about | {"settings": named}, arrays, "cpu")
-            return about | {"settings": named}, arrays
+            about["settings"] = named
+            _unpacked(json.loads(json.dumps(about)), arrays, "cpu")  # as loading will read it
+            return about, arrays
     raise InputError(
         "no registered name rebuilds this model: register a function that makes your part with "
         'the same arguments, as in minigcn.register_constraint("top5", lambda: TopK(5))'
