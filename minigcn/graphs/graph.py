@@ -98,9 +98,8 @@ class Graph:
 
         # The nodes. If nothing else has told which there are, the edges do.
         if n is None:
-            n, names, first, second = inputs.nodes_of(
-                first, second, ends if sides is True else None
-            )
+            apart = ends if sides is True else None
+            n, names, first, second = inputs.nodes_of(first, second, apart)
         if X is None or X.shape[1] == 0:
             X, columns = np.ones((n, 1), np.float32), None
         self.X, self.columns = X, inputs.as_columns(columns, X.shape[1])

@@ -262,15 +262,15 @@ class Directory:
         return places
 
 
-def nodes_of(first: Any, second: Any, sides: Sequence[str] | None) -> tuple:
+def nodes_of(first: Any, second: Any, apart: Sequence[str] | None) -> tuple:
     """n, the names or None, and the places of the two ends, where only the edges tell the nodes."""
     if not len(first):
         raise InputError("there are no edges to tell the nodes by: give X or nodes=")
-    if sides:  # each end has nodes of its own: user 1 is not item 1
+    if apart:  # the titles of two ends that each have nodes of their own: user 1 is not item 1
         (left, (i,)), (right, (j,)) = _numbered(first), _numbered(second)
         names = left + right
         if len(set(map(key, names))) < len(names):
-            names = [f"{sides[0]} {x}" for x in left] + [f"{sides[1]} {x}" for x in right]
+            names = [f"{apart[0]} {x}" for x in left] + [f"{apart[1]} {x}" for x in right]
         return len(names), names, i, Places(len(left) + j)
     arrays = as_nodes(first), as_nodes(second)
     if hasattr(first, "iloc") or any(array.dtype == object for array in arrays):
