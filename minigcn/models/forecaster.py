@@ -1,5 +1,6 @@
 """`Forecaster`: the next rows of a table, and which of its columns lead which."""
 
+import re
 import sys
 from dataclasses import replace
 from types import SimpleNamespace
@@ -22,6 +23,7 @@ from minigcn.tables.measurements import Measurements, measurements
 
 MOST_NODES, MOST_VALUES = 2000, 50_000  # the second counts all that one window holds
 REPORT = ("method_", "errors_", "scaled_errors_", "validation_", "lags_", "clock_", "site_column_")
+ZONE = re.compile(r":\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d:?\d\d)$")  # the end of a time that has one
 
 
 class Forecaster(Estimator):
@@ -91,7 +93,7 @@ class Forecaster(Estimator):
         table, s = _as_table(X, **reading), self.settings_
         series, self.clock_ = in_order(table.values, table.times, table.sites)
         self.names_, self.n_features_in_ = list(table.names), len(table.names)
-        self.site_column_ = table.site_column
+        self.site_column_, self.codes_ = table.site_column, table.codes
         self.lags_ = s.lags or int(np.clip(max(len(one.values) for one in series) // 12, 1, 12))
         s.epochs = s.epochs or (12 if table.values.size > 100_000 else 24)
         s.adjacency = as_adjacency(s.adjacency, len(self.names_), self.names_)
@@ -186,33 +188,43 @@ class Forecaster(Estimator):
 
         For a table of several sites it is (sites, horizon, nodes), in the order that they appear.
         """
-        rows = [self._following(one) for one in self._series(X, **reading)]
+        rows = [self._following(one) for one in self._series(self._read(X, **reading))]
         return np.stack(rows) if len(rows) > 1 else rows[0]
 
     def next_rows(self, X: Any, **reading: Any) -> Any:
         """The same forecast as a DataFrame. Its index is the time, or the step, and any site."""
         import pandas as pd
 
-        ahead, frames = np.arange(1, self.settings_.horizon + 1), {}
-        for one in self._series(X, **reading):
+        table, frames = self._read(X, **reading), {}
+        ahead = np.arange(1, self.settings_.horizon + 1)
+        last_row = table.table.cells.iloc[-1] if table.table else ()
+        zoned = any(ZONE.search(str(cell)) for cell in last_row)  # such times were read as UTC
+        for one in self._series(table):
             index = pd.Index(ahead, name="step")
             if one.time_at:
                 index = pd.Index(one.time_at(one.ticks[-1] + one.step * ahead), name="time")
+                index = index.tz_localize("UTC") if zoned and index.dtype.kind == "M" else index
             frames[one.site] = pd.DataFrame(self._following(one), index, self.names_)
         return frames[""] if [*frames] == [""] else pd.concat(frames, names=["site"])
 
-    def _series(self, X: Any, **reading: Any) -> list[Series]:
-        """X, read as the training table was, with its columns in the same order."""
+    def _read(self, X: Any, **reading: Any) -> Measurements:
+        """X, read as the training table was: with its sites, its columns and its codes for gaps."""
         self._require_fitted()
-        labels = [*getattr(X, "columns", ()), *getattr(getattr(X, "index", None), "names", ())]
-        sites = self.site_column_ if self.site_column_ in [*map(str, labels)] else False
-        table = _as_table(X, **{"sites": sites} | reading)
-        named = bool(labels) or X is table
-        order = places(table.names, self.names_, "X") if named else None
-        if order is None and len(table.names) != len(self.names_):
-            raise InputError(f"expected {len(self.names_)} columns, got {len(table.names)}")
-        values = table.values if order is None else table.values[:, order]
-        return in_order(values, table.times, table.sites, self.clock_)[0]
+        if hasattr(X, "columns") and "" in self.scales_.means:
+            reading.setdefault("sites", False)
+        elif hasattr(X, "columns") and self.site_column_ in [*X.columns, *X.index.names]:
+            reading.setdefault("sites", self.site_column_)
+        table, n = _as_table(X, **reading), len(self.names_)
+        order = places(table.names, self.names_, "X") if table.table else None
+        if order is None and len(table.names) != n:
+            raise InputError(f"expected {n} columns, got {len(table.names)}")
+        values = table.values[:, order or range(n)]
+        for j, codes in self.codes_.items():
+            values[np.isin(values[:, j], codes), j] = np.nan
+        return replace(table, values=values)
+
+    def _series(self, table: Measurements) -> list[Series]:
+        return in_order(table.values, table.times, table.sites, self.clock_)[0]
 
     def _following(self, one: Series) -> np.ndarray:
         """(horizon, n): the rows that follow one site's. They are NaN where nothing is known."""
@@ -238,11 +250,11 @@ class Forecaster(Estimator):
             arrays["ridge"] = winner.ridge
         if self.method_ in (FROZEN, GIVEN, LEARNED):
             arrays["matrices"] = winner.matrices
-        about = {name: vars(self)[name] for name in REPORT}
+        about = {name: vars(self)[name] for name in REPORT} | {"codes": [*self.codes_.items()]}
         return about | {"sites": [*scales.means], "edges": self.links_.edges}, arrays
 
     def _unpack(self, about: About, arrays: Stored) -> None:
-        vars(self).update({name: about[name] for name in REPORT})
+        vars(self).update({name: about[name] for name in REPORT}, codes_=dict(about["codes"]))
         n, sites, s = len(self.names_), about["sites"], self.settings_
         means = dict(zip(sites, checked(arrays, "means", (len(sites), n)), strict=True))
         self.scales_ = Scales(means, *(checked(arrays, x, (n,)) for x in ("deviation", "change")))

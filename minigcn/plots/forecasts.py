@@ -16,7 +16,7 @@ def forecast_panels(model: Forecaster, X: Any) -> Figure:
 
     Of a table with several sites, it shows the first.
     """
-    series = model._series(X)
+    series = model._series(model._read(X))
     one, ahead = series[0], model._following(series[0])
     past = one.values[-max(4 * model.lags_, 4 * len(ahead)) :]
     figure, axes = panels(min(len(model.names_), MOST_PANELS), (3, 2), (0, 0.5))

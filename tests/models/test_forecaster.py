@@ -222,6 +222,20 @@ def test_a_code_for_gaps_can_be_named():
         model.predict(X, missing=2)
 
 
+def test_a_code_that_was_found_in_training_is_a_gap_in_a_few_new_rows(tmp_path):
+    table = frame(delayed())
+    table.loc[[*range(10, 190, 9), 199], "a"] = -200
+    save_model(quick().fit(table), tmp_path / "model.npz")
+    model = load_model(tmp_path / "model.npz")
+    assert_array_equal(model.predict(table.tail(5), as_is=True), model.predict(table))
+
+
+def test_a_time_with_a_zone_keeps_its_instant():
+    table = frame(delayed(), start=pd.Timestamp("2024-03-28", tz="Europe/Paris"))
+    ahead = quick().fit(table[:198]).next_rows(table[:198])
+    assert ahead.index.tolist() == table.time[198:].tolist()
+
+
 def test_a_missing_time_is_a_gap_and_a_repeated_one_is_averaged():
     X = delayed()
     table = frame(X).drop([20, 21, 170])
