@@ -1,10 +1,15 @@
-"""The setting in which the examples in the package's docstrings run."""
+"""The setting in which every test runs, the examples in the package's docstrings included."""
+
+import os
 
 import numpy as np
 import pytest
 
 import minigcn
 from minigcn.registry import REGISTERED
+
+# The workers of `pytest -n auto` inherit this. They share the cores, so each takes one thread.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture(autouse=True)

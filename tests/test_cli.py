@@ -13,6 +13,7 @@ from figurine import ACTIONS, acts, write_table
 import minigcn
 from minigcn import nn
 from minigcn.cli import main
+from minigcn.gradcheck import Report
 
 SAMPLE = Path(__file__).parents[1] / "data" / "sample"
 LABELS = ["=1+1", "$x_$", "salut à toi"]
@@ -90,6 +91,11 @@ def test_ablate_writes_its_tables_and_leaves_out_what_needs_bones(run, table, tm
 
 
 def test_gradcheck_passes_and_fails_when_a_backward_is_broken(run, capsys, monkeypatch):
+    check = minigcn.check_gradients  # another test checks the containers, which take much longer
+    monkeypatch.setattr(
+        "minigcn.experiments.checks.check_gradients",
+        lambda layer, x, **more: Report() if hasattr(layer, "children") else check(layer, x),
+    )
     assert run("gradcheck")["ok"] is True
     monkeypatch.setattr(nn.Tanh, "backward", lambda self, dy, y: (dy * (1 - y), {}))
     assert main(["gradcheck", "--json"]) == 1

@@ -395,6 +395,7 @@ print(f"its column sums are within {abs(A.sum(axis=1) - 1).max():.0e} of 1")
 
 # %%
 import inspect
+import os
 import subprocess
 import sys
 
@@ -419,8 +420,9 @@ minigcn.register_constraint("mine", Mine)
 command = "minigcn compare --plugin mine.py --constraint mine,orth+stc,none"
 with tempfile.TemporaryDirectory() as folder:
     Path(folder, "mine.py").write_text(plugin, encoding="utf-8")
-    words = [sys.executable, "-X", "utf8", "-m", *command.split()]
-    done = subprocess.run(words, cwd=folder, check=True, capture_output=True, encoding="utf-8")
+    words = [sys.executable, "-m", *command.split()]
+    utf8 = {"env": os.environ | {"PYTHONIOENCODING": "utf-8"}, "encoding": "utf-8"}
+    done = subprocess.run(words, cwd=folder, check=True, capture_output=True, **utf8)
 print(done.stdout)
 
 # %% [markdown]

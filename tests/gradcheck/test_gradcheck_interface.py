@@ -12,11 +12,13 @@ import numpy as np
 import pytest
 
 from minigcn import check_gradients, make_constraint, nn
+from minigcn.arrays import to_numpy
 from minigcn.errors import InputError
 from minigcn.experiments import checks
 from minigcn.experiments.checks import run_checks
+from minigcn.gradcheck.check import open_probe
 from minigcn.layer import Layer, is_layer
-from minigcn.parts import parts
+from minigcn.parts import converted, parts
 
 
 class Scale:
@@ -183,8 +185,25 @@ def on_another_device(x):
     return array_api_strict.asarray(x, device=array_api_strict.Device("device1"))
 
 
-def test_every_backward_pass_is_right_on_another_device():
-    assert failures(run_checks(1, on_another_device)) == {}
+def test_every_backward_pass_is_right_on_another_device(monkeypatch):
+    """There, finite differences are slow. So it is held to the same layer's gradients in NumPy."""
+    pairs = []
+
+    def both(layer, x, loss=None):
+        for one in (layer, x), on_host(layer, x):
+            with open_probe(*one, None, None) as (probe, _):
+                pairs.append(probe.gradients(probe.dy))
+
+    def on_host(layer, x):
+        return converted(layer, to_numpy), None if x is None else to_numpy(x)
+
+    monkeypatch.setattr(checks, "check_gradients", both)
+    run_checks(1, on_another_device)
+    assert len(pairs) > 100
+    for there, here in zip(pairs[::2], pairs[1::2], strict=True):
+        assert there.keys() == here.keys()
+        for name in here:
+            np.testing.assert_allclose(there[name], here[name], rtol=1e-9, atol=1e-12)
 
 
 def test_a_bug_is_found_on_another_device(rng):

@@ -238,7 +238,7 @@ def test_a_plugins_name_reaches_the_workers_and_an_edit_is_not_served_stale(
         flags = f"--constraint sym+mine -K 2 --epochs 2 --seeds 1 --json --jobs {jobs}".split()
         assert main(["ablate", str(SAMPLE), *flags, f"--plugin={plugin}", f"--out={tmp_path}"]) == 0
         cells = json.loads(capsys.readouterr().out)["cells"]
-        return [cell["operator"] for cell in cells], len(list(tmp_path.glob("runs/*")))
+        return [cell["operator"] for cell in cells], len(list(tmp_path.glob("runs/*.json")))
 
     assert ablate(2) == ablate(1) == (["hpm", "lpm", "learned"], 3)
     plugin.write_text(plugin.read_text(encoding="utf-8").replace("1.5", "2.5"), encoding="utf-8")
