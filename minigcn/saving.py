@@ -1,4 +1,4 @@
-"""A trained model of any kind as one .npz file, with no pickle. docs/development.md has its keys."""
+"""A trained model as one .npz file, with no pickle. docs/development.md lists its keys."""
 
 import json
 import operator

@@ -236,6 +236,7 @@ def test_a_plugins_name_reaches_the_workers_and_an_edit_is_not_served_stale(
 ):
     def ablate(jobs):
         flags = f"--constraint sym+mine -K 2 --epochs 2 --seeds 1 --json --jobs {jobs}".split()
+        flags.append("--overwrite")
         assert main(["ablate", str(SAMPLE), *flags, f"--plugin={plugin}", f"--out={tmp_path}"]) == 0
         cells = json.loads(capsys.readouterr().out)["cells"]
         return [cell["operator"] for cell in cells], len(list(tmp_path.glob("runs/*.json")))
