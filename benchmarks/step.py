@@ -28,6 +28,7 @@ SHAPES = ((200, 4), (32, 4), (2000, 8))  # batch, K
 DEEP_SHAPE, DEEP_CLASSES = (16, 20, 9, 16), 27  # `--recipe deep` on UTD-MHAD
 SIZES = ((282, 50), (56_000, 50), (2_820, 300))  # samples, nodes
 STEPS = 20  # in one call of `fit`, whose start and end are timed along with them
+ENDLESS = {"epochs": 10**6, "gamma": None, "schedule": "constant"}  # like the peers' steps
 
 
 class Ours:
@@ -37,9 +38,7 @@ class Ours:
         X, T = (to_device(a, device) for a in (X, np.eye(classes, dtype=np.float32)[y]))
         rng, self.batch = np.random.default_rng(0), (batch_last(X), batch_last(T))
         self.network = network = build_network(recipe, *X.shape[1:3], classes, None, rng, X)
-        self.descent = Descent(
-            network, **descent_settings(recipe) | {"gamma": None, "schedule": "constant"}
-        )
+        self.descent = Descent(network, **descent_settings(recipe) | ENDLESS)
         self.start = {name: to_numpy(p).copy() for name, p in network.params.items()}
         grads = gradients(network, self.batch[0], nn.SoftmaxCrossEntropy(self.batch[1]))
         for name, decay in self.descent.decays.items():

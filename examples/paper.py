@@ -40,6 +40,7 @@ def weights(*shape):
 
 
 # 2. The graph. Training moves the free matrices Â, and the constraint maps them to A (K, n, n).
+# Each constraint says what deviation Â should start with.
 constraint = minigcn.make_constraint(CONSTRAINT)
 graph = nn.Learned(constraint.start_size * rng.normal(size=(K, n, n)), constraint)
 
@@ -69,7 +70,8 @@ print(f"{data.name}: the loss fell from {history['loss'][0]:.2f} to {history['lo
 logits, _ = network.forward(np.moveaxis(X_test, 0, -1))
 print(f"accuracy on {len(y_test)} new clips: {np.mean(logits.argmax(axis=0) == y_test):.1%}")
 
-# 6. The constraints. Stochasticity is exact. Orthogonality needs one Âₖ to lead at each edge.
+# 6. The constraints. Stochasticity is exact. Orthogonality needs one Âₖ to lead at each edge,
+# and each Âₖ to lead somewhere in each column.
 A, _ = graph.forward()
 second, first = np.sort(A, axis=0)[-2:]
 print(f"stochastic: every column sums to 1, within {np.abs(A.sum(axis=1) - 1).max():.0e}")

@@ -2,7 +2,6 @@
 
 import json
 import operator
-import textwrap
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -14,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from minigcn.actions.model import ActionModel
-from minigcn.arrays import beside, on_device_of, to_numpy
+from minigcn.arrays import beside, namespace, on_device_of, to_numpy
 from minigcn.constraints.composition import CONSTRAINTS, as_composition
-from minigcn.errors import InputError
+from minigcn.errors import InputError, brief
 from minigcn.files import written
 from minigcn.layer import Layer, annealed, set_gamma
 from minigcn.models.connect import GraphLearner
@@ -105,12 +104,13 @@ def load_model(path: str | Path, device: str = "cpu") -> Any:
         _upgrade(operator.index(arrays["format_version"]), about, arrays)
         return _unpacked(about, arrays, device)
     except InputError as error:
-        raise InputError(f"cannot load {path}: {_brief(error)}") from error
+        raise InputError(f"cannot load {path}: {_one_line(error)}") from error
     except OSError as error:
         raise InputError(f"cannot load {path}: {error.strerror or error}") from error
     except _DAMAGE as error:
         raise InputError(
-            f"cannot load {path}: it is truncated, damaged or not a minigcn model ({_brief(error)})"
+            f"cannot load {path}: it is truncated, damaged or not a minigcn model "
+            f"({_one_line(error)})"
         ) from error
 
 
@@ -204,7 +204,7 @@ def _fill(network: Layer, arrays: Stored) -> None:
         if name.startswith(("params.", "statistics.")) and name not in params | norms:
             raise ValueError(f"it holds {name}, for which its settings have no place")
     for name, p in params.items():
-        p[...] = beside(checked(arrays, name, p.shape, p.dtype == np.float32), p, p.dtype)
+        p[...] = beside(checked(arrays, name, p.shape, p.dtype == namespace(p).float32), p, p.dtype)
     for name, layer in norms.items():
         b = layer.params["b"]
         statistics = checked(arrays, name, (2, *b.shape))
@@ -253,9 +253,8 @@ def _output(model: Estimator, x: np.ndarray) -> np.ndarray:
         return to_numpy(model.network_.forward(beside(x, like, like.dtype))[0])
 
 
-def _brief(error: Exception) -> str:
-    """One line of bounded length, since an error may quote whatever the file holds."""
-    return textwrap.shorten(str(error), 400, placeholder=" …")
+def _one_line(error: Exception) -> str:
+    return brief(" ".join(str(error).split()), 400)  # it may quote whatever the file holds
 
 
 _DAMAGE = (

@@ -95,7 +95,7 @@ class NetworkSettings(Settings):
     """What a network is made of."""
 
     operator: Any = part("learned", "Where the matrices Aₖ come from.")
-    constraint: Any = part("orth+stc", "What maps the free matrices Â to A.")
+    constraint: Any = part("orth+stc", 'What maps the free Â to A. "none" leaves A free.')
     K: int = number(4, 1, 64, "The number of matrices in a convolution.")
     differential: bool = choice(False, True, doc="Use I − Aₖ in place of Aₖ.")
     filters: int = number(32, 1, 1024, "The features that a convolution gives each node.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -62,15 +62,15 @@ class Constraint(Printable, ABC):
         from scipy.sparse import csr_array
 
         A, cache = self.forward(A_hat)
-        ones = (np.eye(1, A.size, at, dtype=A.dtype).reshape(A.shape) for at in range(A.size))
-        return csr_array(np.stack([self.backward(dA, cache)[0].ravel() for dA in ones], axis=1))
+        one_hots = (np.eye(1, A.size, at, dtype=A.dtype).reshape(A.shape) for at in range(A.size))
+        return csr_array(np.stack([self.backward(dA, cache)[0].ravel() for dA in one_hots], axis=1))
 
     def reach(self, K: int, n: int) -> int:
         """How many entries of Â one entry of A depends on, which bounds the size of J."""
         return K * n * n
 
     def holds_after(self, before: set[str]) -> set[str]:
-        """The properties of A, given those that Â already had."""
+        """The properties of A, given those of Â. "log orthogonal" says that of exp A."""
         return set(ask(self, "guarantees"))
 
     def violations(self, A: Array) -> dict[str, float]:
@@ -83,7 +83,7 @@ def ask(step: Any, member: str) -> Any:
     if hasattr(step, member):
         return getattr(step, member)
     default = getattr(Constraint, member)
-    return default.__get__(step) if callable(default) else default
+    return partial(default, step) if callable(default) else default
 
 
 def stack_size(A: Array) -> tuple[int, int]:

@@ -78,7 +78,8 @@ class Stochastic(Constraint):
         return n
 
     def holds_after(self, before: set[str]) -> set[str]:
-        # exp undoes the log of crispmax, and rescaling a column leaves the supports apart.
+        # exp undoes the log of crispmax, and rescaling a column leaves the supports apart,
+        # provided that each matrix wins an entry in that column.
         kept = self.takes_logs and "log orthogonal" in before
         return {"stochastic", "orthogonal"} if kept else {"stochastic"}
 

@@ -130,12 +130,12 @@ class GCNModel(FromRecipe, Embedder):
         return copies, y[kept], w[kept] / w[kept].mean()
 
     def _learn_scales(self, X: Array, w: np.ndarray | None) -> None:
-        ours, fine = self.recipe_.network in list(NETWORKS.built_in), self._task == "regressor"
+        ours = self.recipe_.network in list(NETWORKS.built_in)
         pools = ours and self.recipe_.readout != "flatten" and len(self._outputs) == 1
         self.n_features_in_ = X.shape[1]
         self.node_mean_ = namespace(X).mean(inputs.weighted(X, w), axis=0)
         self.mean_, self.deviation_ = inputs.centre_and_scale(
-            X, self.node_mean_, pools, self.settings_.scaling, w, fine
+            X, self.node_mean_, pools, self.settings_.scaling, w, self._task == "regressor"
         )
 
     def _build(self, most: int | None = None) -> Layer:
@@ -403,7 +403,7 @@ class GCNRegressor(
     def _has_units_by_node(self, deviations: np.ndarray) -> bool:
         """Whether each node's targets have their own unit. `deviations` is (nodes, outputs)."""
         scaling = self.settings_.scaling
-        differ = any(inputs.far_apart(column, inputs.FINE) for column in deviations.T)
+        differ = any(inputs.far_apart(column, inputs.REGRESSION_RATIO) for column in deviations.T)
         return scaling == "each" or (scaling == "auto" and differ)
 
     def _encode(self, y: np.ndarray) -> np.ndarray:

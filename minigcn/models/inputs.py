@@ -13,7 +13,7 @@ from minigcn.training.trainer import even_parts
 
 SLICE = 256  # signals that a CPU handles at once, to stay in its cache
 RARE = 0.25  # a class is rare if it has less than this share of the commonest one's samples
-FINE = 4  # a regressor takes deviations this many times the usual one, or less, for other units
+REGRESSION_RATIO = 4  # to a regressor, deviations that differ by this factor have other units
 MEAN_RECALL = "mean accuracy over the classes"
 
 
@@ -190,7 +190,12 @@ def weighted(X: Array, w: np.ndarray | None) -> Array:
 
 
 def centre_and_scale(
-    X: Array, node_mean: Array, pooled: bool, scaling: str, w: np.ndarray | None, fine: bool
+    X: Array,
+    node_mean: Array,
+    pooled: bool,
+    scaling: str,
+    w: np.ndarray | None,
+    for_regression: bool,
 ) -> tuple[Array, Any]:
     """What to subtract from each sample, and what to divide it by: a number, or one for each entry.
 
@@ -198,7 +203,6 @@ def centre_and_scale(
     in the body. So for it, all nodes share one mean. If all features share a unit, one deviation
     should scale them all: a joint that barely moves is mostly noise, and must not be blown up to
     the size of one that does. "auto" takes deviations that are far apart as a sign of other units.
-    With `fine` it does so sooner, for a regressor, which needs every node's values precisely.
     """
     xp = namespace(X)
     mean = xp.zeros_like(node_mean) + xp.mean(node_mean, axis=0) if pooled else node_mean
@@ -218,20 +222,30 @@ def centre_and_scale(
     each = by_entry.mean(axis=tuple(range(2, by_entry.ndim)), keepdims=True) ** 0.5
     by_feature = (each**2).mean(axis=0) ** 0.5
     if scaling == "auto":
-        # Features in one unit differ too, but by degrees: a skeleton's span a factor of about 8.
-        rising = np.sort(by_feature[by_feature > 0])
-        far = (rising[1:] > 5 * rising[:-1]).any() or rising[-1] > 20 * rising[0]
-        rest = each / np.where(by_feature > 0, by_feature, 1) if far else each
-        # A node that is seldom active has a small deviation. Only a unit shrinks its span too.
-        spans = to_numpy(xp.max(X, axis=0) - xp.min(X, axis=0)).reshape(*each.shape[:2], -1).max(2)
-        spans = np.where(each.reshape(spans.shape) > 0, spans, 0)
-        uneven = rest.max() > 10 * _median(rest) or any(far_apart(x, 30) for x in spans.T)
-        uneven = uneven or (fine and far_apart(rest, FINE))
-        scaling = "each" if uneven else "features" if far else "shared"
+        spans = to_numpy(xp.max(X, axis=0) - xp.min(X, axis=0)).reshape(*mean.shape[:2], -1).max(2)
+        scaling = choose_scaling(each.reshape(spans.shape), spans, for_regression)
     if scaling == "shared":
         return mean, shared
     chosen = (each if scaling == "each" else by_feature) + np.zeros(mean.shape)
     return mean, beside(np.where(chosen > 0, chosen, shared), mean, mean.dtype)
+
+
+def choose_scaling(deviations: np.ndarray, spans: np.ndarray, for_regression: bool) -> str:
+    """Guess where the units differ, from the deviations and spans, both (nodes, features)."""
+    by_feature = (deviations**2).mean(axis=0) ** 0.5
+    # Features in one unit differ too, but by degrees: a skeleton's span a factor of about 8.
+    rising = np.sort(by_feature[by_feature > 0])
+    features_differ = (rising[1:] > 5 * rising[:-1]).any() or rising[-1] > 20 * rising[0]
+    if features_differ:
+        deviations = deviations / np.where(by_feature > 0, by_feature, 1)
+
+    # A node that is seldom active has a small deviation. Only a small unit shrinks its span too.
+    nodes_differ = (
+        deviations.max() > 10 * _median(deviations)
+        or any(far_apart(feature, 30) for feature in np.where(deviations > 0, spans, 0).T)
+        or (for_regression and far_apart(deviations, REGRESSION_RATIO))
+    )
+    return "each" if nodes_differ else "features" if features_differ else "shared"
 
 
 def far_apart(sizes: np.ndarray, factor: float) -> bool:

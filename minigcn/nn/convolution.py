@@ -20,7 +20,7 @@ class PlainConv(Printable):
         See `minigcn.nn.operators`.
     W : array (K, s, C)
     b : array (C,), or None
-        A batch norm after the layer would only subtract b again.
+        Give None before a batch norm, which would only subtract b again.
 
     Examples
     --------
@@ -55,7 +55,7 @@ class PlainConv(Printable):
         db = xp.sum(dY, axis=(0, 1))
 
         _, grads = self.operators.backward(dA, operators_cache)  # on to the source's parameters
-        return xp.moveaxis(dX, 0, -1), _apart(grads) | self._own(dW, db)
+        return xp.moveaxis(dX, 0, -1), _renamed(grads) | self._own(dW, db)
 
     @property
     def children(self) -> list[Layer]:
@@ -63,7 +63,7 @@ class PlainConv(Printable):
 
     @property
     def params(self) -> Arrays:
-        return _apart(self.operators.params) | self._own(self.W, self.b)
+        return _renamed(self.operators.params) | self._own(self.W, self.b)
 
     @property
     def roles(self) -> dict[str, str]:
@@ -73,7 +73,7 @@ class PlainConv(Printable):
         return {"W": for_W} if self.b is None else {"W": for_W, "b": for_b}
 
 
-def _apart(arrays: Arrays) -> Arrays:
+def _renamed(arrays: Arrays) -> Arrays:
     """A source's arrays under their own names, except that its W becomes "operators.W"."""
     ours = ("W", "b", "operators")
     return {("operators." + k if k.split(".")[0] in ours else k): x for k, x in arrays.items()}
@@ -131,6 +131,6 @@ class GraphConv(PlainConv):
         if learned:
             # ∂E/∂Aₖ = dZₖ Xᵀ, summed over the batch. The source takes it on to its own parameters.
             dA = xp.permute_dims(xp.reshape(dZ @ X.T, (n, K, n)), (1, 0, 2))
-            grads = _apart(self.operators.backward(dA, operators_cache)[1]) | grads
+            grads = _renamed(self.operators.backward(dA, operators_cache)[1]) | grads
         # ∂E/∂X = Σₖ Aₖᵀ dZₖ
         return (xp.reshape(A.T @ dZ, (n, s, -1)) if self.input_gradient else None), grads

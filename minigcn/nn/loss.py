@@ -29,7 +29,7 @@ class Loss(Printable):
         if used.shape != known.shape:
             raise InputError(f"weights of shape {used.shape} do not fit targets of {targets.shape}")
         self.count, self.w = xp.sum(used), used if weights is None else used * weights
-        self.N = self.count + xp.astype(self.count == 0, used.dtype)  # with no target, E is 0 / 1
+        self.N = xp.where(self.count == 0, 1.0, self.count)  # with no target, E is 0 / 1
         self.params: Arrays = {}
 
     def _require_shape(self, y: Array, name: str) -> None:

@@ -47,7 +47,7 @@ class Learned(Printable):
     def __init__(self, A_hat: Array, constraint: Layer, size: float | None = None) -> None:
         own = flatten({"constraint": getattr(constraint, "params", {})})
         self.params: Arrays = {"A_hat": A_hat} | own
-        self.constraint = constraint
+        self.constraint, self.roles = constraint, dict.fromkeys(self.params, "operator")
         self.sizes = {"A_hat": size or start_size(constraint, A_hat.shape[-1])}
 
     @property

@@ -29,7 +29,7 @@ def fit(
     batches: Iterable[Any] | ByEpoch,
     loss: Loss,
     *,
-    epochs: int = 100,
+    epochs: int | None = None,
     penalties: Sequence[Layer] = (),
     validation: Iterable[Any] | Callable[[], float] | None = None,
     patience: int | None = None,
@@ -50,7 +50,8 @@ def fit(
     loss : class or function
         `loss(targets)` is a layer from the network's output to one number: `nn.SquaredError`,
         `nn.SoftmaxCrossEntropy`, `nn.BinaryCrossEntropy`, or your own.
-    epochs : int, default 100
+    epochs : int, optional
+        By default 100, or as many as `descent` has left.
     penalties : list of layers, default none
         Each takes no input, holds some of the network's arrays, and gives a number to add to E.
     validation : list of batches, or a function that returns an error, optional
@@ -82,7 +83,12 @@ def fit(
     >>> line.params["W"].round(2), line.params["b"].round(2)
     (array([[3.]]), array([1.]))
     """
-    descent = descent or Descent(network, epochs, **settings)
+    if descent and settings:
+        raise InputError(f"give {', '.join(settings)} to the Descent, and not to fit as well")
+    descent = descent or Descent(network, 100 if epochs is None else epochs, **settings)
+    epochs = descent.epochs - descent.epoch if epochs is None else epochs
+    if not 0 < epochs <= descent.epochs - descent.epoch:
+        raise InputError(f"the Descent has run {descent.epoch} of its {descent.epochs} epochs")
     rng, batches = np.random.default_rng(seed), by_epoch(batches)
     history, best = History(metrics or {}, descent), Best(descent, loss, validation, patience)
     modes = Modes(network, batches, rng)
@@ -143,13 +149,12 @@ def with_penalties(network: Layer, penalties: Sequence[Layer], grads: Arrays) ->
         _, more = penalty.backward(1.0, cache)
         # The penalty has its own names for the network's arrays, so they are matched by identity.
         names = {id(p): name for name, p in network.params.items()}
-        shared = {names[id(p)]: key for key, p in penalty.params.items() if id(p) in names}
+        shared = {key: names[id(p)] for key, p in penalty.params.items() if id(p) in names}
         if not shared:
             raise InputError(f"the penalty {penalty!r} holds none of the network's parameters")
-        total, grads = (
-            total + P,
-            grads | {name: grads[name] + more[shared[name]] for name in shared},
-        )
+        for key, name in shared.items():
+            grads = grads | {name: grads[name] + more[key]}
+        total = total + P
     return total, grads
 
 
@@ -233,8 +238,9 @@ class History:
         return self.lists["loss"][-1]
 
     def require_sound(self, loss: float) -> None:
-        """Raise `Diverged` for a loss that is NaN, or huge and far above the very first one."""
-        if not (loss < MOST_LOSS or loss < 100 * float(self.first)):  # type: ignore[arg-type]
+        """Raise `Diverged` if the loss is not finite, or is huge and far above the first one."""
+        exploded = loss >= MOST_LOSS and loss >= 100 * float(self.first)  # type: ignore[arg-type]
+        if exploded or not math.isfinite(loss):
             advice = f"Try a rate below {self.descent.rate:g}"
             if self.descent.operator_rate is not None:
                 advice += f", or an operator_rate below {self.descent.operator_rate:g}"
@@ -252,7 +258,9 @@ class Best:
             raise InputError(f"patience must be a whole number of at least 1, got {patience!r}")
         if patience is not None and validation is None:
             raise InputError("patience needs a validation set, whose error it watches")
-        if not (validation is None or callable(validation) or (validation := list(validation))):
+        if not (validation is None or callable(validation)):
+            validation = list(validation)
+        if validation == []:
             raise InputError("the validation set has no batches")
         self.descent, self.loss, self.validation = descent, loss, validation
         self.patience, self.waited, self.error = patience or math.inf, 0, math.inf

@@ -69,6 +69,7 @@ class Trainer:
     network : layer
         It maps (nodes, features, batch) to logits (classes, batch), and is trained in place.
     recipe : Recipe or TrainingSettings
+        It gives the batch size and the settings of `Descent`. The loss is always the plain one.
     """
 
     def __init__(self, network: Layer, recipe: TrainingSettings) -> None:

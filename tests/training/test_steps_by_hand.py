@@ -182,6 +182,31 @@ def test_a_descent_carries_a_run_on_across_calls():
     assert network.params["W"].item() == after(4, **settings)
 
 
+def test_a_descent_ends_where_it_said_that_it_would():
+    descent = Descent(network := line(), 3, gamma=6)
+    with pytest.raises(InputError, match="give rate to the Descent"):
+        fit(network, BOWL, nn.SquaredError, descent=descent, rate=5)
+    assert fit(network, BOWL, nn.SquaredError, descent=descent)["gamma"] == [2, 4, 6]
+    with pytest.raises(InputError, match="has run 3 of its 3 epochs"):
+        fit(network, BOWL, nn.SquaredError, descent=descent, epochs=1)
+
+
+def test_a_learned_graph_is_an_operator_in_any_container():
+    source = nn.Learned(np.ones((1, 1, 1)), make_constraint("none"))
+    batches = [(None, np.zeros((1, 1, 1)))]
+    fit(nn.Sequential(A=source), batches, nn.SquaredError, operator_rate=0, weight_decay=1)
+    assert source.params["A_hat"] == 1
+
+
+def test_a_loss_of_minus_infinity_has_diverged():
+    class Bottomless(nn.SquaredError):
+        def forward(self, y):
+            return -np.inf, 0 * y
+
+    with pytest.raises(Diverged):
+        fit(line(), BOWL, Bottomless)
+
+
 def test_a_run_that_diverges_says_when_and_what_to_try():
     with pytest.raises(Diverged, match=r"epoch 3: the loss is 1.3e\+05.* a rate below 10\.$"):
         after(9, rate=10)  # w is multiplied by −19 at each step
