@@ -112,6 +112,28 @@ def test_other_units_and_padding_change_no_answer(pairs, change, words, only):
         np.testing.assert_allclose(found, pairs.predict_proba(PAIRS), atol=1e-4)
 
 
+@pytest.mark.parametrize("factor", [1.5, 1 / 1.5])
+def test_many_bodies_that_agree_show_a_small_change_of_units(pairs, factor):
+    found = noted("by 1.5", pairs.predict_proba, changed(PAIRS, frames=lambda x: x * factor))
+    np.testing.assert_allclose(found, pairs.predict_proba(PAIRS), atol=1e-4)
+
+
+def test_a_copy_in_other_units_shares_its_fold():
+    once = changed(PAIRS, group=lambda _: None)
+    again = changed(once, frames=lambda x: (1000 * x).round(), name=lambda name: f"mm/{name}")
+    twice = replace(once, clips=once.clips + again.clips)
+    test = noted("32 of 64 clips are copies", minigcn.split, twice, 1)[1]
+    assert len({clip.name.removeprefix("mm/") for clip in test.clips}) == len(test.clips) / 2
+
+
+def test_a_set_with_two_ways_up_is_refused(pairs):
+    mixed = changed(PAIRS, range(20, 32), frames=z_up)
+    for use in (fit, pairs.score):
+        with pytest.raises(InputError, match='12 of 32 clips .* give up="y"'):
+            use(changed(mixed, frames=lambda x: x + 0.1))
+    assert len(noted("12 of 32", pairs.predict, reread(mixed, up="y"))) == 32
+
+
 def test_a_pose_that_is_held_without_noise_is_no_padding():
     steps = np.minimum(np.arange(12), 5)[:, None, None]
     data = reread(BASE, lambda x: x[0] + steps * [[0, 0], [0, 0], [0, 0.1], [0, 0]])
@@ -203,7 +225,13 @@ def test_procrustes_makes_units_and_heading_right_without_a_warning():
 
 
 @pytest.mark.parametrize(
-    ("code", "axes"), [(-1, slice(3)), (-999, slice(3)), (65535, slice(3)), (-9999, 2)]
+    ("code", "axes"),
+    [
+        *((code, slice(3)) for code in (-1, -999, 65535, -999.9, -9.999)),
+        (-9999, 2),
+        (0, 2),
+        (-1, 2),
+    ],
 )
 @pytest.mark.parametrize("up", ["y", "z"])
 def test_a_code_for_missing_is_read_as_nan_is(code, axes, up):
@@ -219,7 +247,9 @@ def test_a_code_for_missing_is_read_as_nan_is(code, axes, up):
     assert f'"missing": {code}.' in " ".join(coded.notes)
     for a, b in zip(coded.clips, with_lost(np.nan).clips, strict=True):
         np.testing.assert_array_equal(a.frames, b.frames)
-    assert with_lost(code, missing=0).clips[0].seen is None
+    way_out = 0 if code else -9999
+    assert f"give missing={way_out}." in " ".join(coded.notes)
+    assert with_lost(code, missing=way_out).clips[0].seen is None
 
 
 def test_scoring_matches_letter_case_and_needs_labels_that_the_model_knows(base):
@@ -230,6 +260,12 @@ def test_scoring_matches_letter_case_and_needs_labels_that_the_model_knows(base)
         base.score(changed(new, label=lambda x: x[0]))
     with pytest.raises(InputError, match="needs a label"):
         base.score(changed(new, label=lambda _: None))
+
+
+def test_a_label_may_join_its_words_in_any_way():
+    labels = ["sit down", "sit down", "Sit_Down", "sit-down", "-1", "1"]
+    data = minigcn.from_arrays([clip.frames for clip in BASE.clips[:6]], labels)
+    assert data.classes == ["-1", "1", "sit down"]
 
 
 def test_an_unknown_action_is_flagged_however_sure_the_softmax_is(base, tmp_path, run):

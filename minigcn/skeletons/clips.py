@@ -1,5 +1,6 @@
 """Clips, and sets of them: what every reader and the generator return."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -132,8 +133,9 @@ def named(data: Dataset, which: Iterable[object]) -> str:
 
 
 def plainly(text: str) -> str:
-    """Without the differences that typing makes: case, a full stop, or full-width letters."""
-    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+    """Without the differences that typing makes: case, a full stop, or _ or - for a space."""
+    text = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+    return re.sub(r"(?<=[a-z])[-_ ]+(?=[a-z])", " ", text)
 
 
 def respelled(data: Dataset, classes: Sequence[str]) -> Dataset:
@@ -161,7 +163,8 @@ def require_labels(data: Dataset, purpose: str = "training", window: int = 1) ->
     if unlabelled:
         raise InputError(
             f"{data.name}: {purpose} needs a label for every clip, but {len(unlabelled)} have "
-            f"none, such as {unlabelled[0]!r}. Add a label column, or folders <label>/<clip>.csv"
+            f"none, such as {unlabelled[0]!r}. Add a label column, name it with label=…, or "
+            "use folders <label>/<clip>.csv"
         )
     if gaps := [clip.name for clip in data.clips if "" in (clip.row_labels or ())]:
         raise InputError(

@@ -1,7 +1,7 @@
 """Finding one recording on both sides of a split, where it would flatter the score.
 
 A clip is a copy of another if they share frames exactly, as a repeat or an excerpt does. It is a
-near copy if they are as long and differ only as smoothing or rounding would make them differ.
+near copy if they are as long and differ only by their units, or by smoothing or rounding.
 Positions are compared as they were recorded: nobody repeats an action on the very same spot.
 """
 
@@ -83,7 +83,8 @@ def _sharing(clips: Sequence[Clip]) -> Iterator[tuple[int, int]]:
 def _near(clips: Sequence[Clip]) -> Iterator[tuple[int, int]]:
     """Each clip is compared with one earlier clip: of those as long, the nearest in mean pose."""
     lengths = np.array([len(clip.frames) for clip in clips])
-    means = np.array([clip.frames.mean(axis=0, dtype=float).ravel() for clip in clips])
+    scales = np.array([abs(clip.frames).mean(dtype=float) or 1 for clip in clips])
+    means = np.array([clip.frames.mean(axis=0).ravel() for clip in clips]) / scales[:, None]
     for length in np.unique(lengths):
         peers = np.flatnonzero(lengths == length)
         poses = means[peers] - means[peers[0]]
@@ -93,5 +94,7 @@ def _near(clips: Sequence[Clip]) -> Iterator[tuple[int, int]]:
             apart[block[:, None] <= places] = np.inf
             for i, j in zip(peers[block], peers[apart.argmin(axis=1)], strict=True):
                 a, b = clips[i].frames, clips[j].frames
+                if not 0.5 < (ratio := scales[i] / scales[j]) < 2:  # it may be in other units
+                    b = b * ratio
                 if abs(a - b).mean() < NEAR * abs(a - a.mean(axis=0)).mean():
                     yield i, j

@@ -19,13 +19,20 @@ from minigcn.settings import FeatureSettings
 from minigcn.skeletons.clips import Clip, Dataset, named, require_labels, respelled
 from minigcn.skeletons.descriptors import describe
 from minigcn.skeletons.missing import unpadded, with_origins
-from minigcn.skeletons.profile import FEWEST, Profile, bodies, lacks_a_part, profile_of, upward
+from minigcn.skeletons.profile import (
+    FEWEST,
+    MANY,
+    Profile,
+    bodies,
+    lacks_a_part,
+    profile_of,
+    upward,
+)
 from minigcn.skeletons.readers import read_as
 from minigcn.skeletons.tracking import untangle
 from minigcn.skeletons.windows import cut, for_windows, pace
 
 SUITED = ("views", "mirrored", "duration", "rotation")  # the settings that `examine` may change
-MANY = 10  # so many odd clips are no accident
 TILTED = "lying down or upside down"
 
 S = TypeVar("S", bound=FeatureSettings)
@@ -177,7 +184,18 @@ def _stood_up(data: Dataset) -> Dataset:
     if data.clips[0].frames.shape[-1] == 2 or not (top.any() and bottom.any()):
         return data
     directions = upward(data, top / top.sum() - bottom / bottom.sum()).mean(axis=1)
-    up, count = Counter(map(_axis_name, directions)).most_common()[0]
+    axes = np.array([_axis_name(direction) for direction in directions])
+    up, count = Counter(axes.tolist()).most_common()[0]
+    # A class may lie down. But if most classes are done both ways, the files differ in their axes.
+    odd = (axes != up) & (abs(directions).max(axis=1) > 0.9)
+    labels = np.array([str(clip.label) for clip in data.clips])
+    both = set(labels[odd]) & set(labels[axes == up])
+    if odd.sum() >= MANY and len(both) > len(set(labels)) / 2:
+        raise InputError(
+            f"{data.name}: from foot to head, most bodies lie along {up}, but not those of "
+            f"{named(data, odd)}. Turn those like the others. If they really are lying down, "
+            f'give up="{up}"'
+        )
     if "y" in up or count <= 0.9 * len(directions):
         return data
     note(
@@ -220,6 +238,12 @@ def _same_way_up(
             f"{data.name}: beside those in training, the bodies are {TILTED}. Say which axis "
             f"points up, with up={axis}. For bodies seen from above, train with "
             'normalisation="procrustes"'
+        )
+    if clear and (never := upright < profile.tilted).sum() >= max(MANY, len(never) / 4):
+        alike[alike] = never
+        raise InputError(
+            f"{data.name}: {named(data, alike)} are {TILTED}, unlike the others. Give those "
+            f'separately, with up=…. If they really are so, give up="{up or "y"}"'
         )
     return data
 

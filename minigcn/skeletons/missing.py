@@ -30,24 +30,28 @@ def is_seen(frames: np.ndarray) -> np.ndarray:
 def is_coded(frames: np.ndarray) -> np.ndarray:
     """(frames, joints): True where a joint holds a number that stands for "missing".
 
-    A code is a row of nines on any axis, or a negative or large whole number on all of them. It
-    lies far outside the other positions. Only −1 need not, if those are fractions or all positive.
+    A code is a row of nines on any axis, a depth of 0 or −1, or one negative or large number on
+    every axis. It lies far outside the other positions. Only −1 on every axis need not, if those
+    are fractions or all positive.
     """
     coded = np.zeros(frames.shape[:2], dtype=bool)
     ends = [end.reduce(frames, axis=None, initial=0) for end in (np.fmin, np.fmax)]  # NaN aside
     same = frames[frames[..., 0] == frames[..., 1]]
     same = same[same[:, 0] == same[:, -1], 0]  # the values that fill every axis of a joint
-    codes = [end for end in ends if abs(end) in NINES]
-    codes += [*set(same[(same % 1 == 0) & ((same < 0) | (same >= 999))])]
-    if not codes or not len(real := frames[is_seen(frames) & ~np.isin(frames, codes).any(-1)]):
+    alone = [end for end in ends if abs(end) in NINES]  # these need not fill every axis
+    seen = is_seen(frames)
+    if frames.shape[-1] == 3:  # as a depth camera writes, where it has measured nothing
+        alone += [depth for depth in (0, -1) if (frames[seen, 2] == depth).any()]
+    codes = [*alone, *set(same[(same % 1 == 0) & (same < 0) | (same < -9) | (same >= 999)])]
+    if not codes or not len(real := frames[seen & ~np.isin(frames, codes).any(-1)]):
         return coded
     low, high = real.min(axis=0), real.max(axis=0)
     margin = (high - low).max() / 4
     for code in codes:
         holds, far = frames == code, (code < low - margin) | (code > high + margin)
         if far.any() or (code == -1 and (low.min() >= 0 or np.mean(real % 1 != 0) > 0.5)):
-            coded |= holds.all(axis=-1) | ((holds & far).any(axis=-1) & (abs(code) in NINES))
-    return coded
+            coded |= holds.all(axis=-1) | ((holds & far).any(axis=-1) & (code in alone))
+    return coded & seen
 
 
 def unpadded(clip: Clip) -> Clip:
@@ -64,7 +68,7 @@ def unpadded(clip: Clip) -> Clip:
         if t > start + 2 and np.array_equal(frames[t:], frames[:-t]):
             end = min(end, t)
     kept = frames[start:end]
-    if not 1 < len(kept) < len(frames) or np.mean(kept[1:] == kept[:-1]) > 0.25:
+    if not 1 < len(kept) < len(frames) or (kept[1:] == kept[:-1]).all(-1).mean() > 0.25:
         return clip
     return clip.part(slice(start, end))
 
@@ -115,7 +119,8 @@ def fill_missing(dataset: Dataset) -> Dataset:
     for clip in dataset.clips:
         seen = is_seen(clip.frames)
         if "missing" not in dataset.given and (coded := is_coded(clip.frames)).any():
-            codes.add(f"{max(clip.frames[coded][0], key=abs):g}")
+            first, usual = clip.frames[coded][0], clip.frames[seen & ~coded].mean(axis=0)
+            codes.add(f"{first[abs(first - usual).argmax()]:g}")
             seen &= ~coded
         shown = np.flatnonzero(seen.any(axis=1))
         if len(shown) == 0:
@@ -140,7 +145,7 @@ def fill_missing(dataset: Dataset) -> Dataset:
     if codes:
         notes.append(
             f'Taken as a code for "missing": {some(sorted(codes), 3)}. If that is a real position, '
-            "give missing=0."
+            f"give missing={-9999 if '0' in codes else 0}."
         )
     if interpolated:
         notes.append(f"{INTERPOLATED}: {interpolated:,} of {total:,}.")

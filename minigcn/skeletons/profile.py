@@ -12,10 +12,11 @@ from minigcn.skeletons.clips import Dataset
 from minigcn.skeletons.windows import pace, usual_rate
 
 FEWEST = 5  # a saved average is over at least this many clips, where there are so many
+MANY = 10  # so many odd clips are no accident
 POSES = 9  # the frames of a clip that are measured, evenly spaced
 MARGIN = 1.6  # a body that is beyond the usual range of sizes by this factor is in other units
 # Ratios between metres, centimetres, millimetres and inches, and between common image sizes.
-UNITS = np.array([1000, 100, 10, 2.54, 25.4, 1 / 0.0254, 2, 3, 4])
+UNITS = np.array([1000, 100, 10, 2.54, 25.4, 1 / 0.0254, 1.5, 2, 3, 4])
 FACTORS = np.concatenate([UNITS, 1 / UNITS])
 
 
@@ -67,7 +68,11 @@ class Profile:
         if not (self.size and known.any()):
             return factors
         wanted = np.log(self.size / sizes[known])  # the logarithm of each clip's own best factor
-        odd = np.sort(wanted[abs(wanted) > np.log(MARGIN) + 2 * self.spread])
+        far, middle = np.log(MARGIN) + 2 * self.spread, np.median(wanted)
+        agree = np.sum(abs(wanted - middle) < abs(middle) / 2) >= max(MANY, 0.8 * len(wanted))
+        if agree and 0.12 + 2 * self.spread < abs(middle) < far:  # many need not be so far off
+            wanted[abs(wanted - middle) < far], far = middle, abs(middle)
+        odd = np.sort(wanted[abs(wanted) >= far])
         groups = np.split(odd, 1 + np.flatnonzero(np.diff(odd) > np.log(2)))  # one for each unit
         found = np.array([1, *(_exact(np.exp(np.median(own))) for own in groups if len(own))])
         chosen = abs(wanted[:, None] - np.log(found)).argmin(axis=1)
