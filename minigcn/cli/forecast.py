@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
     settings = {key: vars(args)[key] for key in ("lags", "horizon", "constraint", "epochs", "seed")}
     model = Forecaster(**settings)
     with output.out_folder(args, WRITTEN) as out:
-        table = measurements(args.data, **table_options(args))
+        table = measurements(args.data, cycles=True, **table_options(args))
         sizes = *table.values.shape, np.isnan(table.values).sum()
         output.note("{}: {:,} rows, {} columns, {:,} gaps".format(args.data.name, *sizes))
         output.note(*table.notes)

@@ -17,10 +17,10 @@ from minigcn.tables.reader import GAPS, unit_of
 # The titles that a column may have. Of several in one table, the earliest here wins.
 SOURCE = ("source", "from", "src", "sender", "source_id", "from_id", "node1", "node_1", "id1")
 TARGET = ("target", "to", "dst", "receiver", "target_id", "to_id", "node2", "node_2", "id2")
-WEIGHT = ("weight", "weights", "value", "strength", "count", "amount")
+WEIGHT = ("weight", "weights", "value", "strength", "count", "amount", "w")
 NAME = ("id", "node", "node_id", "name")
 LABEL = ("class", "label", "labels", "target", "category")
-ROW = ("", "id", "edge", "row", "index")  # over the numbers of the rows
+ROW = ("", "id", "edge", "row", "index", "no", "nr", "unnamed_0")  # over the numbers of the rows
 TIME = ("time", "timestamp", "date", "datetime", "year")
 SPLITS = {"train": "train|training", "validation": "val|valid|validation", "test": "test|testing"}
 
@@ -61,13 +61,17 @@ def _two_kinds(a: Any, b: Any) -> bool:
     return bool(words & USERS and words & ITEMS) and not one_kind(a, b)
 
 
+def _likely_weights(table: Any) -> list[Any]:
+    return titled(table, WEIGHT) + [t for t in table if _words(t) & {"weight", "amount"}]
+
+
 def edge_columns(table: Any, ends: Any = None, weight: Any = None) -> tuple[list[Any], Any]:
     """The titles of the two ends, and that of the weight or None. The weight False means none."""
     if ends is not None and (isinstance(ends, str) or len(set(ends)) != 2):
         raise InputError(f"ends= takes the titles of two columns, got {ends!r}")
     ends = [named(table, end, "ends") for end in ends or ()]
     if weight is None:
-        likely = titled(table, WEIGHT) + [t for t in table if _words(t) & {"weight", "amount"}]
+        likely = _likely_weights(table)
         likely += [2] if list(table) == [0, 1, 2] else []  # the third column, if there is no header
         weight = next((title for title in likely if title not in ends), None)
     else:
@@ -163,7 +167,8 @@ def as_text(column: Any) -> Any:
     """A column as tidy text, with NaN for "unknown"."""
     text = column.astype("string")
     text = text.map({x: key(x) for x in text.dropna().unique()}).astype("string")
-    return text.mask(text.str.lower().isin(UNKNOWN))
+    unknown = UNKNOWN - {"-"} if text.isin(["+"]).any() else UNKNOWN  # + and - are two classes
+    return text.mask(text.str.lower().isin(unknown))
 
 
 def spelling(text: str) -> str:
@@ -232,6 +237,8 @@ def of_networkx(G: Any, features: Any, weight: str | None) -> tuple:
     known = sorted({str(name) for *_, attributes in G.edges(data=True) for name in attributes})
     if weight not in (None, "weight", *known):
         raise InputError(f"no edge has the attribute {weight!r}: they have {some(known) or 'none'}")
+    if weight == "weight" and weight not in known:
+        weight = next(iter(_likely_weights(pd.DataFrame(columns=known))), None)
     try:
         A = networkx.to_scipy_sparse_array(G, weight=weight, dtype=float)
     except (TypeError, ValueError) as error:

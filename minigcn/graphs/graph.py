@@ -126,7 +126,8 @@ class Graph:
             The attributes that hold each node's numbers or categories, or X itself. By default it
             is the attribute "x" or "features" if the nodes have one, and else there are none.
         weight : str or None, default "weight"
-            The edges' attribute that holds their weight. None ignores the weights.
+            The edges' attribute that holds their weight. If none is called "weight", one such as
+            "amount" serves. None ignores the weights.
         """
         X, A, sides = frames.of_networkx(G, features, weight)
         return cls(X, A, directed=G.is_directed(), names=list(G), sides=sides)

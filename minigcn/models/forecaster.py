@@ -117,14 +117,14 @@ class Forecaster(Estimator):
                 f"{n:,} columns are too many for {asked}: the limits are {MOST_NODES:,} columns, "
                 f"and {MOST_VALUES:,} for columns × (lags + horizon)"
             )
-        spans = periods(series)
+        spans = periods(series, horizon + 1)
         scales = self._scales(series, spans[0][1])
         parts = [self._windows(series, scales, span) for span in spans]
         if len(parts[0].t) >= 10 and np.count_nonzero(scales.change) < 2:
             raise InputError("a graph needs two columns that change in the first 70% of the rows")
         train, *others = (np.sum(~np.isnan(part.Y).all(axis=(0, 1))) for part in parts)
         if train < 10 or min(others) < 2:
-            rows = max(10 * horizon + 10, (lags + horizon + 10) * 3 // 2)
+            rows = max(lags + 3 * horizon + 12, (lags + horizon + 10) * 3 // 2)
             raise InputError(
                 f"too few rows for {asked}, which take about {rows} in a row, without gaps. Give "
                 "more rows, or lower those settings"
@@ -276,7 +276,7 @@ def _as_table(X: Any, **reading: Any) -> Measurements:
     if isinstance(X, Measurements):
         return X
     if hasattr(X, "columns"):
-        table = measurements(X, **reading)
+        table = measurements(X, cycles=True, **reading)
         for line in table.notes:
             note(line)
         return table

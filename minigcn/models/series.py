@@ -121,12 +121,17 @@ def _require_even(steps: np.ndarray) -> None:
         note(f"Times that have no row are gaps: {missing:,}.")
 
 
-def periods(series: list[Series]) -> list[tuple[float, float]]:
-    """The first 70% of the rows, the next 10% and the last 20%, each as ticks [from, to)."""
+def periods(series: list[Series], least: int) -> list[tuple[float, float]]:
+    """The first 70% of the rows, the next 10% and the last 20%, each as ticks [from, to).
+
+    In a short table the last two take more, so that each has `least` rows.
+    """
     ticks = np.sort(np.concatenate([one.ticks[~np.isnan(one.values).all(1)] for one in series]))
     if not ticks.size:
         raise InputError("the table holds nothing but gaps")
-    return list(pairwise([-np.inf, *ticks[len(ticks) * np.array([7, 8]) // 10], np.inf]))
+    test = min(len(ticks) * 8 // 10, len(ticks) - least)
+    validation = min(len(ticks) * 7 // 10, test - least)
+    return list(pairwise([-np.inf, *ticks.take([validation, test], mode="clip"), np.inf]))
 
 
 @dataclass(frozen=True)

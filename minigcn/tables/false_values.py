@@ -17,11 +17,15 @@ _NINES = re.compile(r"-?99+(\.9+)?")
 
 
 def without_false_values(
-    V: np.ndarray, names: Sequence[object], where: Callable[[int], str] = "row {}".format
+    V: np.ndarray,
+    names: Sequence[object],
+    where: Callable[[int], str] = "row {}".format,
+    cycles: bool = False,
 ) -> tuple[np.ndarray, Codes, list[str]]:
     """V with NaN for each false value, each column's codes for a gap, and notes on what was done.
 
     A value that could be true as well is refused. `where` says where a row is, as in "line 7".
+    With `cycles`, zeros that come at regular times stay, such as those of a shop on Sundays.
     """
     totals, note = total_rows(V, where)
     V, notes = np.where(totals[:, None], np.nan, V), [note] if note else []
@@ -31,12 +35,12 @@ def without_false_values(
     for code in sorted({code for found in codes.values() for code in found}):
         columns = some([names[j] for j in codes if code in codes[j]])
         notes.append(f"{code:g} is read as a gap, as it lies far from the rest of {columns}.")
-    if (dead := _outages(V)).any():
+    if (dead := _outages(V)).any() and not (cycles and _is_regular(dead)):
         V[dead] = np.nan
         rows = some([where(i) for i in np.flatnonzero(dead).tolist()], 3)
         notes.append(f"Rows of nothing but 0 are read as gaps, left by an outage: {rows}.")
     for name, column in zip(names, V.T, strict=True):
-        if _has_doubtful_zeros(column):
+        if _has_doubtful_zeros(column) and not (cycles and _is_regular(column == 0)):
             raise InputError(
                 f"{where(int(np.argmax(column == 0)))}: {name} is 0 here and elsewhere, far from "
                 f"its other values. If 0 marks a gap, give missing=0. {KEEP}"
@@ -114,11 +118,11 @@ def _is_code(values: np.ndarray, count: int, proven: set[float]) -> bool:
     if value in proven:
         return stands_off
     if _NINES.fullmatch(f"{value:g}") and apart > (span if count > 1 else 3 * span):
-        return True
+        return value < 0 or not all(f"{x:g}".endswith("9") for x in rest[:3])  # as prices do
     if value == 0 or count < 2 or len(rest) < 10:  # a dose may be 1, 2, 5 or 100
         return False
     only_negative = value < 0 <= rest[0] and value % 1 == 0 and count > 2
-    return apart > span or (only_negative and stands_off)
+    return apart > (span if count > 2 or value < 0 else 3 * span) or (only_negative and stands_off)
 
 
 def _outages(V: np.ndarray) -> np.ndarray:
@@ -130,6 +134,12 @@ def _outages(V: np.ndarray) -> np.ndarray:
             low, usual = np.quantile(np.abs(x), [0.05, 0.5])
             votes += low > usual / 4 or (x.min() < 0 < x.max() and low > 0)
     return dead & (votes >= max(2, V.shape[1] / 3))
+
+
+def _is_regular(rows: np.ndarray) -> bool:
+    """Whether most runs of True in a mask start equally far apart."""
+    apart = np.diff(np.flatnonzero(rows[1:] & ~rows[:-1]))
+    return bool(len(apart) >= 2 and np.mean(apart == np.median(apart)) > 0.6)
 
 
 def _has_doubtful_zeros(column: np.ndarray) -> bool:
@@ -148,9 +158,10 @@ def _slip(column: np.ndarray) -> int | None:
         few = n // 100 + 1
         last = n - few - 1 + np.diff(x[-few - 1 :]).argmax()  # below the widest step near the top
         step, span = x[last + 1] - x[last], x[last] - x[few]
-        low, high, tail = np.quantile(x[: last + 1], [0.25, 0.75, 0.9])
+        low, middle, high, tail = np.quantile(x[: last + 1], [0.25, 0.5, 0.75, 0.9])
         no_long_tail = span < 1.25 * np.log(n) * (high - low)
         far = max(1.5, 120 / n) * span  # a few rows say little of how far a tail may reach
+        far *= max(1, (tail - middle) / (middle - x[few] or np.inf))  # a skewed one reaches further
         if no_long_tail and step > max(far, 5 * (x[last] - tail)):
             return int(np.argmax(sign * column > x[last]))
     return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
+from calendar import month_abbr, month_name
 from collections import Counter, UserString
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -28,7 +29,7 @@ from minigcn.tables.reader import (
 if TYPE_CHECKING:
     import pandas as pd
 
-_TIME = "time|timestamp|datetime|date|year|month|week|day|weekday|hour|minute|frame"
+_TIME = "time|timestamp|datetime|date|year|quarter|month|week|day|weekday|hour|minute|frame"
 # A column with one of these names says when or whose a row is, and measures nothing.
 _ALWAYS_TIME = re.compile(rf"({_TIME})(_(s|ms|sec|utc|id|idx|number))?")
 _ALWAYS_LABEL = re.compile(r"(.*_)?id|index|unnamed_0")
@@ -37,9 +38,10 @@ _TIME_IF_IN_ORDER = re.compile(rf"(.*_)?({_TIME}|t|epoch|step|sec|second|ms|elap
 _LABEL_IF_IN_ORDER = re.compile(r"(.*_)?(index|row|no|nr|n|number|sample|record|trial)s?(_.*)?")
 # or if they are whole, and repeat.
 _SITE = re.compile(
-    r"(site|station|sensor|device|location|subject|participant|patient|store|shop|group|batch)"
-    r"(_(id|name|no|number|code))?"
+    r"(site|station|sensor|device|location|subject|participant|patient|store|shop|group|batch"
+    r"|farm|school|clinic|hospital|machine|city|region|country)(_(id|name|no|number|code))?"
 )
+_MONTHS = {x.lower(): i for i in range(1, 13) for x in (month_name[i], month_abbr[i])}
 _ENDS = [{"source", "target"}, {"from", "to"}, {"src", "dst"}, {"node1", "node2"}]
 FOR_GRAPHS = (
     "minigcn.read_graphs reads it, for NodeClassifier, LinkPredictor or GraphClassifier. Here we "
@@ -87,6 +89,7 @@ def measurements(
     decimal: str | None = None,
     sites: str | bool | None = None,
     as_is: bool = False,
+    cycles: bool = False,
 ) -> Measurements:
     """The measurements in a file or a DataFrame.
 
@@ -102,6 +105,8 @@ def measurements(
         The column that says which site a row is from. By default it is recognised.
     as_is : bool, default False
         Keep every number: look for no totals, codes, outages or slips.
+    cycles : bool, default False
+        Keep zeros that come at regular times. They make false links, but a forecast needs them.
     """
     if decimal not in (None, ".", ","):
         raise InputError(f'the decimal mark must be "." or ",", got {decimal!r}')
@@ -135,6 +140,8 @@ def measurements(
     if times is None and len(columns) == 1 and len(labels + timed) > 1:  # samples have names
         times = max(map(table.text, labels + timed), key=lambda texts: len(set(texts)))
     keys = [] if sites is False else given or _site_columns(table, labels, times, V)
+    if not keys and sites is None and times is not None and _repeat(times):
+        keys = [i for i, x in zip(columns, V.T, strict=True) if _numbers_the_sites(x, times)][:1]
     notes, site = list(table.notes), None
     if keys:
         site = np.array(list(map(" ".join, zip(*map(table.text, keys), strict=True))), object)
@@ -142,7 +149,7 @@ def measurements(
         V, columns = V[:, varies], np.compress(varies, columns).tolist()
         if times is not None and len(columns) == 1:
             wide = _wide(table, times, site, V[:, 0])
-            found = measurements(wide, missing=missing, sites=False, as_is=as_is)
+            found = measurements(wide, missing=missing, sites=False, as_is=as_is, cycles=cycles)
             notes.append(f"The table is in long form. Its nodes are {some(found.names, 5)}.")
             return replace(found, notes=(*notes, *found.notes))
         marks = f"{some([names[i] for i in keys])} marks {len(set(site)):,} sites"
@@ -153,6 +160,9 @@ def measurements(
     used = columns + keys + (timed if times is not None else [])
     if left := [name for i, name in enumerate(names) if i not in used]:
         notes.append(f"Columns left out, as they hold text or number the rows: {some(left)}.")
+    for i in timed if times is not None and table.header else ():
+        if "_" in (name := snake_case(table.title(i))) and not _ALWAYS_TIME.fullmatch(name):
+            notes.append(f"{names[i]} is taken for the time. If it is a measurement, rename it.")
     if not as_is and (j := total_column(V)) is not None:
         notes.append(f"{names[columns.pop(j)]} is left out, as the total of the other columns.")
         V = np.delete(V, j, axis=1)
@@ -160,7 +170,7 @@ def measurements(
     if missing is not None:
         V[np.equal(V, missing)] = np.nan
     if not as_is:
-        V, codes, corrections = without_false_values(V, kept, table.where)
+        V, codes, corrections = without_false_values(V, kept, table.where, cycles)
         notes += corrections
     site_column = str(names[keys[0]]) if len(keys) == 1 else None
     return Measurements(V, kept, times, site, tuple(notes), site_column, codes, table, columns)
@@ -236,7 +246,8 @@ def _kind(table: Table, i: int) -> str:
         if _TIME_IF_IN_ORDER.fullmatch(name):
             return "time"
         unnamed_count = not name and np.allclose(steps, steps[0], atol=0)
-        if unnamed_count or _LABEL_IF_IN_ORDER.fullmatch(name):
+        counts = np.mean(np.isin(steps, (-1, 0, 1))) > 0.7  # n_cases may rise too, but by more
+        if unnamed_count or (counts and _LABEL_IF_IN_ORDER.fullmatch(name)):
             return "label"
     is_site = _SITE.fullmatch(name) and len(np.unique(x)) <= len(x) / 3
     is_label = (is_site or _ALWAYS_LABEL.fullmatch(name)) and (x % 1 == 0).all()
@@ -268,6 +279,8 @@ def _times(table: Table, columns: list[int]) -> np.ndarray | None:
         texts = pd.Series(table.text(i))
         if (values := texts.map(to_number).astype(float)).notna().mean() > 0.5:
             numbers[snake_case(table.title(i))] = values
+        elif (months := texts.str.lower().map(_MONTHS)).notna().mean() > 0.5:
+            numbers["month"] = months
         elif texts.str.match(r"\d\d?:\d\d").mean() > 0.5:
             clocks.append(_dates("2000-01-01 " + texts) - pd.Timestamp("2000-01-01"))
         else:
@@ -321,6 +334,12 @@ def _site_columns(table: Table, labels: list[int], times: Any, V: np.ndarray) ->
         elif in_blocks and _SITE.fullmatch(snake_case(table.title(i))):  # and not, say, a season
             return [i]
     return []
+
+
+def _numbers_the_sites(x: np.ndarray, times: np.ndarray) -> bool:
+    """Whether x holds a few whole numbers, which each come once at nearly every time."""
+    is_grid = (x % 1 == 0).all() and len(np.unique(x)) * len(np.unique(times)) < 1.25 * len(x)
+    return bool(is_grid and _grouped(x, times, x).ngroups == len(x))
 
 
 def _wide(table: Table, times: np.ndarray, nodes: np.ndarray, values: np.ndarray) -> pd.DataFrame:

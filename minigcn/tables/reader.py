@@ -43,11 +43,11 @@ _SUMMARY = re.compile(
 _COMMENT = re.compile(r"[#%]+( |$)")
 _DIGIT = re.compile(r"\d")
 _PLAIN = re.compile(r"(-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?)?")  # not 007, which is a name
-# A number as it is shown to people: -$1,563.29, 1 563, 12%, 1.9 mm, or (4.2) for a debt.
+# A number as it is shown to people: -$1,563.29, 1 563, 12%, 1.9 µg/m3, or (4.2) for a debt.
 _SHOWN = re.compile(
-    r"(?P<sign>[-+(]?)(?P<money>[$€£¥₹]?) ?(?P<minus>-?)"
+    r"(?P<sign>[-+(]?)(?P<money>[A-Z]{0,2}[$€£¥₹]|USD|EUR|GBP|CHF|) ?(?P<minus>-?)"
     r"(?P<digits>[.,]?\d([\d.,'’ ]*\d)?[.,]?)(?P<power>([eE][-+]?\d+)?)"
-    r" ?(?P<unit>[%‰$€£¥₹]|(°|[^\W\d_])([^\W\d_]|[/°²³·]){0,7}|)(?P<close>\)?)"
+    r" ?(?P<unit>[%‰$€£¥₹]|(° ?|[^\W\d_])([^\W\d_]|[/°·]|(?<=[ms])[23]){0,7}|)(?P<close>\)?)"
 )
 _WHOLE = re.compile(r"\d*|[1-9]\d{0,2}([,.'’ ])\d{3}(\1\d{3})*")  # 1234567, or 1,234,567
 _SCALES = ("%", "‰", "k", "K", "m", "M", "B", "bn")  # beside 1.2k, 900 has another unit
@@ -264,6 +264,9 @@ def _is_header(first: list[str], below: list[list[str]], known: Known | None) ->
     if known and known(first) >= 2:
         return True
     columns = [[row[i] for row in below if i < len(row)] for i in range(len(first))]
+    counts_rows = columns[0] == list(map(str, range(len(below))))
+    if not first[0] and all(columns[0]) and (counts_rows or not count_numbers(columns[0])):
+        return True  # pandas gives its index no title
     for cell, column in zip(first, columns, strict=True):
         filled = [text for text in column if text.strip().lower() not in GAPS]
         if to_number(cell) is not None or is_quantity(cell) or not filled:

@@ -98,6 +98,7 @@ def test_masks_numbers_and_missing_labels_choose_the_same_nodes():
     ways = [(y, names[TRAIN]), (y, mask), (y, mask.astype(int)), (y, pd.Series(mask, names)[::-1])]
     ways += [(np.where(mask, y, unknown),) for unknown in (np.nan, -1)]
     ways += [(np.where(mask, y.astype(str), ""),), (np.ma.array(y, mask=~mask),)]
+    ways += [(np.where(mask, y.astype(str), "?"),)]
     ways += [(pd.Series(y, names)[mask][::-1],), (pd.Series(y, names)[::-1], mask)]
     first, *others = (
         NodeClassifier("gcn", epochs=20).fit(graph, *way).predict_proba(graph) for way in ways

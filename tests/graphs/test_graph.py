@@ -241,3 +241,8 @@ def test_networkx_parallel_edges_add_up_and_a_weight_must_exist():
     assert Graph.from_networkx(G).degrees.tolist() == [2, 3, 1]
     with pytest.raises(InputError, match="no edge has the attribute 'wieght'"):
         Graph.from_networkx(G, weight="wieght")
+
+
+def test_a_weight_in_networkx_may_be_called_amount():
+    G = pytest.importorskip("networkx").Graph([(0, 1, {"amount": 4, "year": 2020})])
+    assert Graph.from_networkx(G).degrees.tolist() == [4, 4]

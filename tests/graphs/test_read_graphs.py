@@ -220,11 +220,22 @@ def test_the_user_names_the_label_the_weight_and_the_ends(tmp_path):
         read_graphs(folder, weight="wieght")
 
 
-@pytest.mark.parametrize("header", ["u,v,w", "node,neighbour,year"])
+@pytest.mark.parametrize("header", ["u,v,km", "node,neighbour,year"])
 def test_sources_that_count_up_are_no_row_numbers(tmp_path, header):
     with pytest.warns(DataWarning, match="are ignored"):
         (graph,), _ = read_graphs(tables(tmp_path, header + "\n1,2,7\n2,3,8\n"))
     assert graph.names == ["1", "2", "3"] and graph.sides is None
+
+
+@pytest.mark.parametrize("header", [",0,1", "no,p1,p2", "Unnamed: 0,u,v"])
+def test_the_numbers_of_the_rows_are_no_nodes(tmp_path, header):
+    (graph,), _ = read_graphs(tables(tmp_path, header + "\n0,5,6\n1,6,7\n2,7,8\n3,8,9\n"))
+    assert graph.names == list("56789") and len(graph.edges) == 4
+
+
+def test_a_weight_may_be_called_w_and_a_class_minus(tmp_path):
+    (graph,), y = read_graphs(tables(tmp_path, "u,v,w\n1,2,7\n", "id,label\n1,+\n2,-\n3,?\n"))
+    assert graph.degrees.tolist() == [7, 7, 0] and y.tolist() == ["+", "-", None]
 
 
 def test_no_row_is_lost_above_one_that_looks_like_a_header(tmp_path):

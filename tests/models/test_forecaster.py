@@ -160,7 +160,7 @@ def test_no_window_crosses_from_one_site_into_the_next():
 def test_sites_are_split_at_one_time_even_if_one_starts_late():
     times = np.r_[0:100, 60:100]
     series, _ = in_order(np.ones((140, 1)), times, np.repeat(["x", "y"], [100, 40]))
-    (_, end), _, (start, _) = periods(series)
+    (_, end), _, (start, _) = periods(series, 1)
     assert [one.time_at(np.array([end, start])).tolist() for one in series] == [[79, 86]] * 2
 
 
@@ -359,3 +359,16 @@ def test_the_learned_graph_wins_on_the_weather(recordings):
     model = Forecaster(horizon=1).fit(pd.read_csv(recordings / "molene/temperature.csv"))
     assert model.method_ == min(model.errors_, key=model.errors_.get) == "learned graph"
     assert model.errors_["learned graph"] <= 0.66
+
+
+@pytest.mark.parametrize("shut", [[1, 1, 1], [1, 0, 0]])
+def test_a_shop_that_is_shut_on_sundays_is_forecast_to_be(shut):
+    sunday = np.arange(139) % 7 == 6
+    table = frame((100 + 5 * delayed(139)) * (1 - np.outer(sunday, shut)), "D")
+    tomorrow, monday = quick(lags=8).fit(table).predict(table)[:, 0]
+    assert tomorrow < 25 and monday > 75
+
+
+def test_two_years_of_months_are_enough():
+    table = frame(delayed(24), "MS")
+    assert np.isfinite(Forecaster(epochs=2).fit(table).predict(table)).all()

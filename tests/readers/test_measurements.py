@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import ndtri
 
 from minigcn import InputError
 from minigcn.tables.measurements import measurements
@@ -40,6 +41,8 @@ def long(frame=CLEAN):
 SAME = {
     "units": CLEAN.assign(rain=[f"{x} mm" for x in CLEAN.rain], heat=[f"{x}%" for x in CLEAN.heat]),
     "thousands": CLEAN.assign(sales=[f"${x:,.2f}" for x in CLEAN.sales]),
+    "powers": CLEAN.assign(rain=[f"{x} µg/m3" for x in CLEAN.rain]),
+    "currency": CLEAN.assign(sales=[f"R$ {x}" for x in CLEAN.sales]),
     "total": with_total(CLEAN),
     "total on top": with_total(CLEAN[::-1])[::-1],
     "subtotals": pd.concat(
@@ -187,3 +190,37 @@ def test_a_header_may_be_absent(tmp_path):
     CLEAN.set_index(DAYS).to_csv(tmp_path / "t.csv", header=False)
     found = measurements(tmp_path / "t.csv")
     assert found.names[0] == "column 2" and np.array_equal(found.values, CLEAN)
+
+
+ORDINARY = {
+    "price": np.tile([4.99, 9.99, 19.99, 99.99], 30),
+    "two_storms": np.append(np.linspace(0, 18, 118), [42.4, 42.4]),
+    "income": np.append(np.exp(ndtri(np.linspace(0.03, 0.96, 119))), 23),
+    "n_cases": np.cumsum(np.arange(120) % 9),
+}
+
+
+@pytest.mark.parametrize("name", ORDINARY)
+def test_an_ordinary_column_stays(read, name):
+    frame = CLEAN.assign(**{name: ORDINARY[name]})
+    np.testing.assert_allclose(read(frame).values, frame)
+
+
+def test_a_guess_at_the_column_of_times_is_told(read):
+    assert "day_length is taken" in read(CLEAN.assign(day_length=np.linspace(8, 16, 120))).notes[0]
+
+
+def test_sensors_may_be_numbered_under_any_title(read):
+    found = read(long(CLEAN.set_axis([3, 5, 8, 13], axis=1)).rename(columns={"sensor": "probe"}))
+    assert found.names == ["3", "5", "8", "13"]
+    np.testing.assert_allclose(found.values, CLEAN)
+
+
+def test_months_may_have_names(read):
+    months = pd.date_range("2010", periods=120, freq="MS")
+    assert (read(CLEAN.assign(year=months.year, month=months.strftime("%b"))).times == months).all()
+
+
+def test_an_index_with_no_title_shows_that_numbers_are_names(tmp_path):
+    CLEAN.set_axis([17, 3, 933, 58], axis=1).set_index(DAYS).to_csv(tmp_path / "t.csv")
+    assert measurements(tmp_path / "t.csv").names == ["17", "3", "933", "58"]

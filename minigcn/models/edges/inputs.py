@@ -109,13 +109,13 @@ def moved(graph: Graph, like: Array) -> Graph:
 
 
 def read_labels(y: Any, count: int, what: str) -> tuple[np.ndarray, np.ndarray]:
-    """One label for each node or graph, and which are known: not None, NaN, "" or masked."""
+    """One label for each node or graph, and which are known: not None, NaN, "", ? or masked."""
     labels = to_numpy(y) if hasattr(y, "shape") else np.array(y, dtype=object)
     if labels.shape != (count,):
         raise InputError(f"expected y of shape ({count},), one label a {what}, got {labels.shape}")
     known = is_known(labels) & ~np.ma.getmask(y if np.ma.isMaskedArray(y) else labels)
     if labels.dtype.kind in "OU":
-        known &= [bool(str(label).strip()) for label in labels]
+        known &= [str(label).strip() not in ("", "?") for label in labels]
     return labels, known
 
 
