@@ -177,6 +177,8 @@ def measurements(
 
 
 def _of_file(path: Path, header: bool | None) -> Table:
+    if path.is_dir() or path.suffix.lower() == ".npz":
+        raise InputError(f"{path} is not a table. If it holds a graph, {FOR_GRAPHS}")
     table = read_table(path, header).without_summaries()
     if not table.sure and any(map(is_quantity, table.header or ())):
         raise InputError(

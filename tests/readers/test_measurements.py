@@ -224,3 +224,10 @@ def test_months_may_have_names(read):
 def test_an_index_with_no_title_shows_that_numbers_are_names(tmp_path):
     CLEAN.set_axis([17, 3, 933, 58], axis=1).set_index(DAYS).to_csv(tmp_path / "t.csv")
     assert measurements(tmp_path / "t.csv").names == ["17", "3", "933", "58"]
+
+
+def test_a_folder_or_an_archive_of_arrays_is_sent_to_its_reader(tmp_path):
+    np.savez(tmp_path / "graph.npz", edges=[[0, 1]])
+    for path in tmp_path, tmp_path / "graph.npz":
+        with pytest.raises(InputError, match="read_graphs"):
+            measurements(path)
