@@ -56,9 +56,9 @@ def link_graph(links: Links, pose: np.ndarray | None = None) -> Figure:
         line = FancyArrowPatch(*ends, mutation_scale=12, zorder=2, **style)
         line.set(color=BLUE if weight > 0 else ORANGE, alpha=0.3 + 0.7 * size)
         line.set(lw=0.4 + (2 if links.directed else 3.6) * size, ls="--" if is_shaky else "-")
-        ax.add_artist(line)
+        ax.add_artist(line).set_clip_on(False)  # an arc may bend out of the nodes' own frame
     key = f"The {len(edges)} strongest of " * (len(edges) < len(links.edges))
-    key += f"{len(links.edges)} links: thicker is stronger"
+    key += f"{len(links.edges)} link{'s' * (len(links.edges) > 1)}: thicker is stronger"
     key += ",\nand orange is negative" * bool((weights < 0).any())
     key += ".\nMost refits miss a dashed link" * any(shaky)
     title = f"{key}.\n" * bool(edges) + fill(links.note, 70)
