@@ -26,9 +26,11 @@ NEAR = 0.1
 
 def families(clips: Sequence[Clip]) -> np.ndarray:
     """(clips,): a number that a clip shares with its copies, their copies, and no other clip."""
-    from scipy.sparse import coo_array, csgraph
+    pairs = np.array([*_sharing(clips), *_near(clips)], dtype=int)
+    if not len(pairs):
+        return np.arange(len(clips))
+    from scipy.sparse import coo_array, csgraph  # slow to import, and most sets do without it
 
-    pairs = np.array([*_sharing(clips), *_near(clips)], dtype=int).reshape(-1, 2)
     joins = coo_array((np.ones(len(pairs)), pairs.T), shape=(len(clips), len(clips)))
     return csgraph.connected_components(joins, directed=False)[1]
 

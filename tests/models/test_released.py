@@ -17,6 +17,8 @@ FILES = (
     *("v1_default", "v1_paper", "v1_hpm", "v2_deep", "v2_pooled", "v2_stacked"),
     *("v3_stacked", "v3_classifier", "v3_regressor", "v3_learner"),
     *("v3_nodes", "v3_learned_edges", "v3_graphs", "v3_links"),
+    *("v4_actions", "v4_classifier", "v4_regressor", "v4_learner", "v4_forecaster"),
+    *("v4_nodes", "v4_learned_edges", "v4_graphs", "v4_links"),
 )
 
 
@@ -34,6 +36,8 @@ def predictions(model):
             return model.predict(X[:4])
         case "GraphLearner":
             return model.predict(X[:4, :, 0])
+        case "Forecaster":
+            return model.predict(X[:, :, 0])
         case "NodeClassifier":
             return model.predict_proba(graphs[0])
         case "GraphClassifier":
