@@ -12,6 +12,7 @@ from minigcn.constraints.composition import CONSTRAINTS, Mask, within
 from minigcn.gradcheck import Report, check_gradients
 from minigcn.layer import Arrays, Layer
 from minigcn.models.edges.links import Bilinear
+from minigcn.models.forecasts import Huber, Readout
 from minigcn.models.networks import build_network
 from minigcn.models.recipes import CHOICES, make_recipe
 from minigcn.nn.operators import ThroughJacobian
@@ -48,6 +49,10 @@ def run_checks(
     loss = nn.SoftmaxCrossEntropy(to_device(np.eye(CLASSES)[:, np.arange(BATCH) % CLASSES]))
     mask = to_device(np.tri(NODES, k=1))  # not symmetric, so that a transpose shows
     cases = _layers(draw, loss) | _sources(draw) | _constraints(draw, mask, on_host)
+    if on_host:  # a forecast's own two layers are written for NumPy alone
+        readout = Readout(draw(NODES, FILTERS), draw(FILTERS, 1))
+        cases["forecast Readout"] = readout, draw(NODES, 1 + FILTERS, BATCH)
+        cases["forecast Huber"] = Huber(draw(*X.shape), delta=1.0), X
     if on_host or on_gpu(X):  # no other library has sparse matrices
         cases |= edge_cases(draw)
     reports = {name: check_gradients(layer, x) for name, (layer, x) in cases.items()}
