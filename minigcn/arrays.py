@@ -121,6 +121,6 @@ def keep_freed_memory() -> None:
 
     Linux's allocator gives freed memory back once it holds twice the largest block it has freed,
     and every page of it then costs a fault in the next step. Freeing one large, untouched block
-    raises that mark. Elsewhere this does nothing. docs/performance.md has the measurement.
+    raises that mark. This does nothing elsewhere, or if a large block has been freed before.
     """
     np.empty(31 * 2**20, dtype=np.uint8)
