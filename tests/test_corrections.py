@@ -197,6 +197,38 @@ def test_an_odd_training_clip_is_named():
     noted("unlike the others: 1 of 32", fit, changed(PAIRS, [0], frames=z_up))
 
 
+def in_3d(x):
+    """With the head and the hands in front of the hips."""
+    return np.dstack([x, np.tile(np.float32([0.2, 0, 0.4, 0.4]), (len(x), 1))])
+
+
+@pytest.mark.parametrize(
+    ("axes", "signs", "words"),
+    [
+        ([0, 1, 2], [-1, 1, -1], r"another way .* \(-x, y, -z\)"),
+        ([2, 1, 0], [1, 1, -1], r"another way .* \(-z, y, x\)"),
+        ([0, 1, 2], [-1, 1, 1], r"mirror images .* \(-x, y, z\)"),
+        ([0, 1, 2], [1, 1, -1], r"mirror images .* \(x, y, -z\)"),
+    ],
+)
+@pytest.mark.parametrize("count", [1, 12])
+def test_bodies_that_face_another_way_get_the_same_answer(axes, signs, words, count):
+    model, new = fit(reread(BASE, in_3d)), acts((ACTIONS * 4)[:count], seed=1, change=in_3d)
+    turned = changed(new, frames=lambda x: x[..., axes] * np.float32(signs))
+    assert np.array_equal(noted(words, model.predict_proba, turned), model.predict_proba(new))
+
+
+def test_a_recording_from_behind_gets_the_same_spans(base):
+    frames = np.concatenate([clip.frames for clip in acts(ACTIONS * 2, seed=1).clips])
+    front, back = (minigcn.from_arrays([frames * [x, 1]], joints=JOINTS) for x in (1, -1))
+    assert noted("mirror images", base.segment, back) == base.segment(front)
+
+
+def test_a_model_that_tells_left_from_right_refuses_mirror_images():
+    with pytest.raises(InputError, match=r"write each position as \(-x, y\)"):
+        fit(BASE, mirrored=0).predict(changed(BASE, frames=lambda x: x * [-1, 1]))
+
+
 def test_procrustes_takes_any_turn_but_no_flip():
     model = fit(BASE, normalisation="procrustes")
     assert model.predict(changed(BASE, frames=np.negative)) == model.predict(BASE)

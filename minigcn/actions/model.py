@@ -244,7 +244,12 @@ class ActionModel(FromRecipe, shares=settings_of("default") | {"recipe": RECIPE}
                 f"{data.name} is {d}D, but the model was trained on {self.dimensions}D. If a third "
                 f"value is {hint}"
             )
-        return corrections.conformed(data, self.recipe, self.profile, window, up, self.template)
+        data = corrections.conformed(data, self.recipe, self.profile, window, up, self.template)
+        if not (familiar := self.familiar):
+            return data
+        return corrections.same_way_round(
+            data, self.recipe, window, lambda clips: familiar.novelty(self.describe(clips))
+        )
 
     def _examined(self, data: Dataset, novelty: float = 1) -> tuple[np.ndarray, dict[str, Any]]:
         """The clips' features, and for each doubt, which of the clips (clips,) it is about."""

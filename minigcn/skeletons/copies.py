@@ -1,7 +1,7 @@
 """Finding one recording on both sides of a split, where it would flatter the score.
 
-A clip is a copy of another if they share frames exactly, as a repeat or an excerpt does. It is a
-near copy if they are as long and differ only by their units, or by smoothing or rounding.
+A clip is a copy of another if they share frames exactly, as a repeat or an excerpt does, even with
+other axes. It is a near copy if they are as long and differ only by units, smoothing or rounding.
 Positions are compared as they were recorded: nobody repeats an action on the very same spot.
 """
 
@@ -69,11 +69,12 @@ def digests(data: Dataset) -> np.ndarray:
 def _sharing(clips: Sequence[Clip]) -> Iterator[tuple[int, int]]:
     """Pairs of a clip and an earlier one from which it has frames, if either is much shared."""
     # Each frame is reduced to one whole number, its key: a sum of its coordinates' bits, with
-    # random weights. Equal frames have equal keys, and other frames almost never do.
+    # random weights. Equal frames have equal keys, and other frames almost never do. The
+    # coordinates lose their signs and are sorted first, so a mirror image has the same key too.
     weights = np.random.default_rng(0).integers(2**63, size=clips[0].frames[0].size, dtype="u8")
     first_seen_in: dict[int, int] = {}
     for i, clip in enumerate(clips):
-        keys = np.ascontiguousarray(flat(clip.frames), "f4").view("u4") @ weights
+        keys = np.sort(abs(flat(clip.frames)).astype("f4", "C")).view("u4") @ weights
         sources = Counter(first_seen_in.setdefault(key, i) for key in keys.tolist())
         del sources[i]
         is_copy = sources.total() >= SHARED * len(keys)

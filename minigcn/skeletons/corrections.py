@@ -34,6 +34,13 @@ from minigcn.skeletons.windows import cut, for_windows, pace
 
 SUITED = ("views", "mirrored", "duration", "rotation")  # the settings that `examine` may change
 TILTED = "lying down or upside down"
+SAMPLE = 40  # at most so many clips or windows show which way round a set is
+# The ways to write a position that leave y as it is. In 3D, four turns and their mirror images.
+WAYS_ROUND = {
+    2: ("x, y", "-x, y"),
+    3: ("x, y, z", "-x, y, -z", "z, y, -x", "-z, y, x")
+    + ("-x, y, z", "x, y, -z", "z, y, x", "-z, y, -x"),
+}
 
 S = TypeVar("S", bound=FeatureSettings)
 
@@ -214,10 +221,7 @@ def is_tilted(data: Dataset, settings: FeatureSettings, profile: Profile) -> np.
 def _same_way_up(
     data: Dataset, settings: FeatureSettings, profile: Profile, up: Any = None, template: Any = None
 ) -> Dataset:
-    """New clips, turned as the training clips were. A set that still lies down is refused.
-
-    Which axis is up can be seen. Whether the file is also a mirror image cannot, so the user says.
-    """
+    """New clips, turned as the training clips were. A set that still lies down is refused."""
     as_read = now = upward(data, profile.heights)
     if up and not (profile.stands and np.median(as_read[..., 1]) > 0.8):  # unless already upright
         data = as_remembered(data, {"up": up})
@@ -254,6 +258,54 @@ def _is_flipped(data: Dataset, template: np.ndarray | None) -> bool:
         return False
     poses = np.array([clip.frames.mean(axis=0) for clip in data.clips])
     return bool(np.mean(np.linalg.det(poses.mT @ template) < 0) > 0.7)
+
+
+# The way round
+
+
+def same_way_round(
+    data: Dataset, settings: FeatureSettings, window: int, novelty: Callable[[list], np.ndarray]
+) -> Dataset:
+    """New clips, turned about y or mirrored, if that makes them far more like the training clips.
+
+    `novelty` says how far each of some arrays (frames, joints, d) is from those.
+    """
+    pieces = [
+        clip.frames[start : start + (window or len(clip.frames))]
+        for clip in data.clips
+        for start in range(0, len(clip.frames), window or len(clip.frames))
+    ]
+    pieces = pieces[:: 1 + len(pieces) // SAMPLE]
+    ways = WAYS_ROUND[pieces[0].shape[-1]]
+    tried = [_with_axes(frames, way) for way in ways for frames in pieces]
+    strangeness = np.log(novelty(tried) + 0.01).reshape(len(ways), -1).mean(axis=1).round(3)
+    best = int(strangeness.argmin())
+    # One clip can look more familiar by chance, so the fewer they are, the more they must gain.
+    if strangeness[0] - strangeness[best] < 0.1 + 0.5 / len(pieces) ** 0.5:
+        return data
+    way = ways[best]
+    is_mirror = np.linalg.det(_with_axes(np.eye(pieces[0].shape[-1]), way)) < 0
+    if (
+        is_mirror
+        and data.layout.mirrored()
+        and not (settings.mirrored or "mirror" in settings.views)
+    ):
+        raise InputError(
+            f"{data.name}: beside those in training, the bodies are mirror images, and this model "
+            f"tells left from right. If an axis is reversed, write each position as ({way}). If "
+            "the joints' names have left for right, exchange those"
+        )
+    how = "are mirror images of" if is_mirror else "face another way than"
+    note(f"The bodies {how} those in training, so each position is read as ({way}).")
+    clips = (replace(clip, frames=_with_axes(clip.frames, way)) for clip in data.clips)
+    return replace(data, clips=tuple(clips))
+
+
+def _with_axes(frames: np.ndarray, way: str) -> np.ndarray:
+    """Every position (…, d), written in a way such as "-z, y, x"."""
+    axes = way.split(", ")
+    signs = np.array([-1 if "-" in axis else 1 for axis in axes], frames.dtype)
+    return frames[..., ["xyz".index(axis[-1]) for axis in axes]] * signs
 
 
 # Labels, and settings that would hide a difference between classes

@@ -24,7 +24,9 @@ def smoothed(x):
 
 
 @pytest.mark.parametrize(
-    "change", [np.copy, smoothed, lambda x: x.round(2), lambda x: x[3:8], lambda x: x[::-1]]
+    "change",
+    [np.copy, smoothed, lambda x: x.round(2), lambda x: x[3:8], lambda x: x[::-1]]
+    + [lambda x: x * np.float32([-1, 1]), lambda x: -x[:, [0, 1, 3, 2], ::-1]],  # other axes
 )
 def test_a_copy_in_another_group_follows_the_first(change):
     with pytest.warns(DataWarning, match="1 of 19 clips are copies"):

@@ -36,6 +36,8 @@ SAME = {
     "no last newline": TABLE.strip(),
     "upper case": HEADER.upper() + BODY,
     "spaces in names": HEADER.replace("_", " ").title() + BODY,
+    "videos": HEADER.replace("clip", "Video Name") + BODY,
+    "clips of one video": each_row(lambda row: ["video", *row], TABLE.replace("clip", "clip_id")),
     "camel case": HEADER.title().replace("_", "") + BODY,
     "units": HEADER.replace("_x", "_x (mm)") + BODY,
     "class for label": TABLE.replace("label", "class"),

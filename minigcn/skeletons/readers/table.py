@@ -25,7 +25,7 @@ from minigcn.tables.reader import Table, count_numbers, read_table, to_number
 
 _WHO = "subject|subj|actor|participant|performer|patient|volunteer|signer|athlete|user"
 _FIELDS = {  # the names that each of these columns may have
-    "clip": "clip",
+    "clip": "(clip|video|recording)(_?(id|name|no|number))?",
     "label": "label|class",
     "group": f"(group|{_WHO})(_?(id|name|no|number))?",
     "frame": "frame|frame_(idx|index|id|number)",
@@ -139,7 +139,7 @@ def _find_fields(names: list[str], where: str, conventions: Conventions) -> dict
         if named and not found:
             raise InputError(f'{where}: {field}="{named}" is none of the columns {some(names)}')
         if found := found or [i for i, name in enumerate(names) if re.fullmatch(pattern, name)]:
-            fields[field] = found[0]
+            fields[field] = min(found, key=lambda i: field not in names[i])  # clip_id before video
     return fields
 
 
