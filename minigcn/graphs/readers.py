@@ -215,6 +215,12 @@ def _edges(table: Table, ends: Any, weight: Any) -> tuple[Any, dict[str, Any]]:
     except InputError as error:
         raise InputError(f"{table.name}: {error}{OTHER_KINDS if guessed else ''}") from None
 
+    if guessed and weight == 2 and _numbers_its_rows(frame):
+        raise InputError(
+            f"{table.name}: the first column counts the rows. If the other two are the ends, say "
+            "ends=(1, 2). If the third is a weight, say ends=(0, 1)"
+        )
+
     titles, options = list(frame), {"ends": ends, "weights": False if weight is None else weight}
     if any(frame[end].dtype.kind != "i" for end in ends):  # 1.10 is another name than 1.1
         for end in frame[ends].select_dtypes("number"):
@@ -226,6 +232,14 @@ def _edges(table: Table, ends: Any, weight: Any) -> tuple[Any, dict[str, Any]]:
         if kinds in ({"directed"}, {"undirected"}):
             options["directed"], frame = "directed" in kinds, frame.drop(columns=title)
     return frame, options
+
+
+def _numbers_its_rows(frame: Any) -> bool:
+    """Whether three columns with no header could be a row's number, a source and a target."""
+    first, second, third = (frame[i].iloc[:1000].map(key) for i in range(3))
+    start = 0 if first.iloc[0] == "0" else 1
+    counts = list(first) == [str(start + i) for i in range(len(first))]
+    return counts and third.nunique() > 2 and third.isin(second).mean() > 0.3
 
 
 def _nodes(table: Table, label: Any, edges: Any) -> tuple[list[str], Any, np.ndarray | None]:

@@ -41,6 +41,11 @@ _SITE = re.compile(
     r"(site|station|sensor|device|location|subject|participant|patient|store|shop|group|batch"
     r"|farm|school|clinic|hospital|machine|city|region|country)(_(id|name|no|number|code))?"
 )
+# But `hours` or `years_worked` is an amount that the rows were sorted by, unless it ticks evenly.
+_AMOUNT_OF_TIME = re.compile(
+    r"(.*_)?(year|month|week|day|hour|minute|step|epoch|frame|time)s(_.*)?"
+)
+_TRUTH = {"true": 1.0, "false": 0.0}
 _MONTHS = {x.lower(): i for i in range(1, 13) for x in (month_name[i], month_abbr[i])}
 _ENDS = [{"source", "target"}, {"from", "to"}, {"src", "dst"}, {"node1", "node2"}]
 FOR_GRAPHS = (
@@ -111,7 +116,7 @@ def measurements(
     if decimal not in (None, ".", ","):
         raise InputError(f'the decimal mark must be "." or ",", got {decimal!r}')
     table = _of_frame(data) if hasattr(data, "columns") else _of_file(Path(data), header)
-    names = _names(table, data)
+    table, names = _with_truth_as_numbers(table), _names(table, data)
     kinds = [_kind(table, i) for i in table.cells]
     for i in range(len(getattr(data, "columns", names)), len(names)):  # a DataFrame's index
         kinds[i] = "time" if kinds[i] == "time" else "label"
@@ -142,6 +147,8 @@ def measurements(
     keys = [] if sites is False else given or _site_columns(table, labels, times, V)
     if not keys and sites is None and times is not None and _repeat(times):
         keys = [i for i, x in zip(columns, V.T, strict=True) if _numbers_the_sites(x, times)][:1]
+    if not (keys or cycles) and sites is None and len(columns) > 2:
+        _refuse_unnamed_sites(V, [names[i] for i in columns])
     notes, site = list(table.notes), None
     if keys:
         site = np.array(list(map(" ".join, zip(*map(table.text, keys), strict=True))), object)
@@ -161,7 +168,8 @@ def measurements(
     if left := [name for i, name in enumerate(names) if i not in used]:
         notes.append(f"Columns left out, as they hold text or number the rows: {some(left)}.")
     for i in timed if times is not None and table.header else ():
-        if "_" in (name := snake_case(table.title(i))) and not _ALWAYS_TIME.fullmatch(name):
+        name = snake_case(table.title(i))
+        if ("_" in name or name.endswith("s")) and not _ALWAYS_TIME.fullmatch(name):
             notes.append(f"{names[i]} is taken for the time. If it is a measurement, rename it.")
     if not as_is and (j := total_column(V)) is not None:
         notes.append(f"{names[columns.pop(j)]} is left out, as the total of the other columns.")
@@ -216,6 +224,16 @@ def _of_frame(data: Any) -> Table:
     return Table("the table", pd.DataFrame(cells), header, row_word="row")
 
 
+def _with_truth_as_numbers(table: Table) -> Table:
+    """A column of True and False becomes 1 and 0, as it is in a DataFrame."""
+    cells = table.cells.copy(deep=False)
+    for i in cells.select_dtypes(object):
+        words = {x: x.strip().lower() for x in cells[i].unique()}
+        if {*words.values()} - GAPS == _TRUTH.keys():
+            cells[i] = cells[i].map(words).map(_TRUTH)
+    return replace(table, cells=cells)
+
+
 def _names(table: Table, data: Any) -> list[Any]:
     """A column with no name, or with another's, is told apart by its place."""
     given: list[Any] = list(table.header or [""] * table.cells.shape[1])
@@ -246,7 +264,7 @@ def _kind(table: Table, i: int) -> str:
     steps = np.diff(x[np.isfinite(x)][:500])
     if len(steps) > 3 and steps.any() and max(np.mean(steps >= 0), np.mean(steps <= 0)) > 0.9:
         if _TIME_IF_IN_ORDER.fullmatch(name):
-            return "time"
+            return "numbers" if _AMOUNT_OF_TIME.fullmatch(name) and not _ticks(x) else "time"
         unnamed_count = not name and np.allclose(steps, steps[0], atol=0)
         counts = np.mean(np.isin(steps, (-1, 0, 1))) > 0.7  # n_cases may rise too, but by more
         if unnamed_count or (counts and _LABEL_IF_IN_ORDER.fullmatch(name)):
@@ -254,6 +272,12 @@ def _kind(table: Table, i: int) -> str:
     is_site = _SITE.fullmatch(name) and len(np.unique(x)) <= len(x) / 3
     is_label = (is_site or _ALWAYS_LABEL.fullmatch(name)) and (x % 1 == 0).all()
     return "label" if is_label else "numbers"
+
+
+def _ticks(x: np.ndarray) -> bool:
+    """Whether most of the different values are equally far apart, and come equally often."""
+    values, counts = np.unique(x, return_counts=True)
+    return all(np.isclose(y, np.median(y), 0.1).mean() > 0.8 for y in (np.diff(values), counts))
 
 
 def _refuse_graphs(table: Table, labels: list[int], V: np.ndarray) -> None:
@@ -342,6 +366,27 @@ def _numbers_the_sites(x: np.ndarray, times: np.ndarray) -> bool:
     """Whether x holds a few whole numbers, which each come once at nearly every time."""
     is_grid = (x % 1 == 0).all() and len(np.unique(x)) * len(np.unique(times)) < 1.25 * len(x)
     return bool(is_grid and _grouped(x, times, x).ngroups == len(x))
+
+
+def _refuse_unnamed_sites(V: np.ndarray, names: list[Any]) -> None:
+    """A few whole numbers may be a dose, or name sites. Refuse if the links depend on which."""
+    import pandas as pd
+
+    V = V[~np.isnan(V).any(axis=1)]
+    for j, x in enumerate(V.T):
+        count = len(np.unique(x))
+        placed_like_sites = j == 0 or np.count_nonzero(np.diff(x)) == count - 1  # or in blocks
+        if not (3 <= count <= len(V) / 20 and (x % 1 == 0).all() and placed_like_sites):
+            continue
+        others = np.delete(V, j, axis=1)[:, :20]  # twenty columns are enough to tell
+        slope, intercept = np.polyfit(x, others, 1)
+        as_dose = pd.DataFrame(others - x[:, None] * slope - intercept)
+        as_sites = as_dose - as_dose.groupby(x).transform("mean")
+        if (as_dose.corr() - as_sites.corr()).abs().max(axis=None) > 0.5:
+            raise InputError(
+                f"the links within each value of {names[j]} differ from those across the table. "
+                f'If it numbers sites, give sites="{names[j]}", and otherwise sites=False'
+            )
 
 
 def _wide(table: Table, times: np.ndarray, nodes: np.ndarray, values: np.ndarray) -> pd.DataFrame:

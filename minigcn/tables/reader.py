@@ -47,7 +47,8 @@ _PLAIN = re.compile(r"(-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?)?")  # not 007, whi
 _SHOWN = re.compile(
     r"(?P<sign>[-+(]?)(?P<money>[A-Z]{0,2}[$€£¥₹]|USD|EUR|GBP|CHF|) ?(?P<minus>-?)"
     r"(?P<digits>[.,]?\d([\d.,'’ ]*\d)?[.,]?)(?P<power>([eE][-+]?\d+)?)"
-    r" ?(?P<unit>[%‰$€£¥₹]|(° ?|[^\W\d_])([^\W\d_]|[/°·]|(?<=[ms])[23]){0,7}|)(?P<close>\)?)"
+    r" ?(?P<unit>[%‰$€£¥₹]|(° ?|(sq|cu|fl)\.? |[^\W\d_])([^\W\d_]|[/°·]|(?<=[ms])[23]){0,7}|)"
+    r"(?P<close>\)?)"
 )
 _WHOLE = re.compile(r"\d*|[1-9]\d{0,2}([,.'’ ])\d{3}(\1\d{3})*")  # 1234567, or 1,234,567
 _SCALES = ("%", "‰", "k", "K", "m", "M", "B", "bn")  # beside 1.2k, 900 has another unit

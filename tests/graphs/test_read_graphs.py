@@ -276,3 +276,15 @@ def test_gephi_says_whether_its_edges_are_directed(tmp_path):
 def test_another_format_says_what_reads_it(tmp_path, name, way):
     with pytest.raises(InputError, match=way):
         read_graphs(tmp_path / name)
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_row_numbers_with_no_header_are_not_taken_for_sources(tmp_path, start):
+    pairs = [(10, 11), (11, 12), (12, 13), (13, 10), (10, 12)]
+    tables(tmp_path, "".join(f"{k},{i},{j}\n" for k, (i, j) in enumerate(pairs, start)))
+    with pytest.raises(InputError, match=r"counts the rows.*ends=\(1, 2\)"):
+        read_graphs(tmp_path)
+    with pytest.warns(DataWarning, match="ignored: 0"):
+        (graph,), _ = read_graphs(tmp_path, ends=(1, 2))
+    assert graph.names == ["10", "11", "12", "13"] and set(graph.weights) == {1}
+    assert read_graphs(tmp_path, ends=(0, 1))[0][0].weights.max() == 13

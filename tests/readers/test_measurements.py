@@ -42,6 +42,7 @@ SAME = {
     "units": CLEAN.assign(rain=[f"{x} mm" for x in CLEAN.rain], heat=[f"{x}%" for x in CLEAN.heat]),
     "thousands": CLEAN.assign(sales=[f"${x:,.2f}" for x in CLEAN.sales]),
     "powers": CLEAN.assign(rain=[f"{x} µg/m3" for x in CLEAN.rain]),
+    "two words": CLEAN.assign(sales=[f"{x} sq ft" for x in CLEAN.sales]),
     "currency": CLEAN.assign(sales=[f"R$ {x}" for x in CLEAN.sales]),
     "total": with_total(CLEAN),
     "total on top": with_total(CLEAN[::-1])[::-1],
@@ -208,6 +209,29 @@ def test_an_ordinary_column_stays(read, name):
 
 def test_a_guess_at_the_column_of_times_is_told(read):
     assert "day_length is taken" in read(CLEAN.assign(day_length=np.linspace(8, 16, 120))).notes[0]
+
+
+@pytest.mark.parametrize("name", ["hours", "steps", "YearsExperience"])
+@pytest.mark.parametrize("decimals", [0, 2])
+def test_an_amount_that_the_rows_were_sorted_by_is_no_time(read, name, decimals):
+    assert name in read(CLEAN.assign(**{name: np.sort(heat).round(decimals)})).names
+    ticking = read(CLEAN.assign(**{name: np.arange(120) / 2}))
+    assert name not in ticking.names and "taken for the time" in ticking.notes[-1]
+
+
+def test_true_and_false_are_one_and_zero(read):
+    assert np.array_equal(read(CLEAN.assign(wet=rain > 0)).values[:, -1], rain > 0)
+
+
+@pytest.mark.parametrize("order", [np.arange(120) // 40, np.arange(120) % 3])
+def test_numbered_sites_under_any_title_are_refused_if_they_matter(read, order):
+    table = pd.concat([pd.Series(order + 1, name="plant"), CLEAN[["heat", "sales"]]], axis=1)
+    assert read(table).names == ["plant", "heat", "sales"]
+    table.loc[order == 1, ["heat", "sales"]] += [20, -400]
+    with pytest.raises(InputError, match='sites="plant"'):
+        read(table)
+    assert len(set(read(table, sites="plant").sites)) == 3
+    assert read(table, sites=False).sites is None
 
 
 def test_sensors_may_be_numbered_under_any_title(read):
