@@ -37,7 +37,6 @@ SAME = {
     "upper case": HEADER.upper() + BODY,
     "spaces in names": HEADER.replace("_", " ").title() + BODY,
     "videos": HEADER.replace("clip", "Video Name") + BODY,
-    "clips of one video": each_row(lambda row: ["video", *row], TABLE.replace("clip", "clip_id")),
     "camel case": HEADER.title().replace("_", "") + BODY,
     "units": HEADER.replace("_x", "_x (mm)") + BODY,
     "class for label": TABLE.replace("label", "class"),
@@ -155,3 +154,8 @@ def test_florence(recordings):
     assert len({clip.group for clip in dataset.clips}) == 10
     assert np.concatenate([clip.frames for clip in dataset.clips]).shape == (4016, 15, 3)
     assert dataset.layout.mirrored() is not None
+
+
+def test_a_column_of_clips_wins_over_one_of_videos(tmp_path):
+    text = each_row(lambda row: ["video", *row], TABLE.replace("clip", "clip_id"))
+    assert contents(read_dataset(write(tmp_path / "t.csv", text))) == EXPECTED
