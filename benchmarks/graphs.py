@@ -160,11 +160,14 @@ def reading(args, say):
         for name, table in ("numbers", numbers), ("names", named), ("weighted", weighted):
             table.to_csv(path := Path(folder, "edges.csv"), index=False)
             calls = partial(read_graphs, path), partial(with_pandas, path)
-            times = [[seconds(call) for call in calls] for _ in range(min(args.rounds, 3))]
-            (ours, theirs), peaks = np.median(times, axis=0), list(map(peak_megabytes, calls))
-            report[name] = {"seconds": [ours, theirs], "megabytes": peaks}
+            peaks = list(map(peak_megabytes, calls))
+            times = [[seconds(call) for call in calls] for _ in range(args.rounds)]
+            ours, theirs = np.median(times, axis=0)
+            low, ratio, high = np.quantile([a / b for a, b in times], [0.25, 0.5, 0.75])
+            report[name] = {"seconds": [ours, theirs], "ratio": ratio, "megabytes": peaks}
             say(
-                f"{name:9} {ours:.2f} s, and pandas {theirs:.2f} ({ours / theirs:.2f} times); "
+                f"{name:9} {ours:.2f} s, and pandas {theirs:.2f} "
+                f"({ratio:.2f} times, with quartiles {low:.2f} and {high:.2f}); "
                 f"{peaks[0]:.0f} MB, and pandas {peaks[1]:.0f} ({peaks[0] / peaks[1]:.2f} times)"
             )
     return report

@@ -66,16 +66,18 @@ def is_array(x: Any) -> bool:
 
 def beside(values: Any, like: Array, dtype: Any = None) -> Array:
     """Host `values` as an array of the same library and on the same device as `like`."""
+    if type(like) is np.ndarray:
+        return np.asarray(values, dtype)
     return namespace(like).asarray(values, dtype=dtype, device=device(like))
 
 
 def to_numpy(x: Array) -> np.ndarray:
     """`x` on the host. On a GPU this waits for the device, so no training step calls it."""
+    if isinstance(x, np.ndarray):
+        return np.asarray(x)
     if on_gpu(x):
         return x.get()
-    if isinstance(x, np.ndarray) or not hasattr(x, "__dlpack__"):
-        return np.asarray(x)
-    return np.from_dlpack(x, device="cpu")
+    return np.from_dlpack(x, device="cpu") if hasattr(x, "__dlpack__") else np.asarray(x)
 
 
 def on_gpu(x: Array) -> bool:

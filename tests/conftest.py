@@ -11,6 +11,9 @@ import minigcn
 from minigcn.cli import main
 
 matplotlib.use("Agg")
+# Each worker has a core to itself, so threads of its own would only wait for one another.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 # "quick" draws the same cases on every run. `--hypothesis-profile=long` draws many new ones.
 untimed = {"deadline": None, "database": None, "suppress_health_check": [HealthCheck.too_slow]}

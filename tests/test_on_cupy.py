@@ -39,7 +39,7 @@ CASES = [
     (GCNRegressor, {}, (X, X[:, 0]), X),
     (NodeClassifier, {}, (DENSE, Y, *SPLIT), DENSE),
     (NodeClassifier, {"conv": "gcn", "smooth": True, "epochs": 7}, (WORDS, Y), WORDS),
-    *[(NodeClassifier, {"conv": x}, (WORDS, Y), WORDS) for x in ("sage", "gat", "learned")],
+    *[(NodeClassifier, {"conv": x}, (WORDS, Y), WORDS) for x in ("sage", "gat", "gin", "learned")],
     (NodeClassifier, {"conv": "gin"}, (DENSE, Y), DENSE),
     (NodeClassifier, {"conv": "learned", "constraint": "sym+orth+stc"}, (DENSE, Y), DENSE),
     (GraphClassifier, {"layers": 2, "pool": "mean"}, (MOLECULES, Y), MOLECULES),

@@ -27,6 +27,13 @@ COURSE = ROOT / "tutorials"
 EXERCISES, SOLUTIONS = COURSE / "exercises", COURSE / "solutions"
 NAMES = sorted(path.name for path in COURSE.glob("[0-9][0-9]_*.py"))
 LARGEST_IMAGE = 150_000  # bytes
+BRIEFER = {  # a short training is enough to show that a tutorial's closing lines run
+    "range(10)": "range(1)",
+    'recipe="paper"': 'recipe="paper", epochs=100',
+    "smooth=False": "smooth=False, epochs=20",
+    "GraphClassifier(conv, epochs=20)": "GraphClassifier(conv, epochs=2)",
+    "LinkPredictor(conv)": "LinkPredictor(conv, epochs=20)",
+}
 
 every_tutorial = pytest.mark.parametrize("name", NAMES)
 needs_solutions = pytest.mark.skipif(not SOLUTIONS.is_dir(), reason="handed out without solutions")
@@ -140,6 +147,8 @@ def test_the_index_lists_every_tutorial_and_each_leads_to_the_next(build):
 def test_the_closing_lines_run_on_the_real_set(name, build, recordings, tmp_path):
     prose = "\n".join(c.source for c in build.cells(COURSE / name) if c.cell_type == "markdown")
     (lines,) = re.findall(r"^```python\n(.*?)^```", prose, re.DOTALL | re.M)
+    for full, brief in BRIEFER.items():
+        lines = lines.replace(full, brief)
     # The lines need only what the tutorial imports and defines, so its experiments are not rerun.
     statements = map(ast.unparse, ast.parse(read(COURSE / name)).body)
     kept = [text for text in statements if re.match(r"(import|from|def|class|rng)\b[ ,]", text)]

@@ -330,7 +330,8 @@ A_hat = rng.normal(size=(4, 5, 5))
 on_the_cpu, _ = minigcn.make_constraint("orth", gamma=2.0).forward(A_hat)
 assert np.allclose(to_numpy(crispmax(to_device(A_hat, DEVICE), 2.0)), on_the_cpu)
 
-there = minigcn.ActionModel(**settings, device=DEVICE).fit(train)
+brief = settings | {"epochs": 3}  # enough to see that it learns
+there = minigcn.ActionModel(**brief, device=DEVICE).fit(train)
 print(f"trained on {DEVICE}: {there.score(test):.0%} of the frames are right")
 
 # %% [markdown]

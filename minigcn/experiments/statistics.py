@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from minigcn.experiments.sweep import Result, Run
+from minigcn.training.trainer import even_parts
 
 RESAMPLES = 10_000
 
@@ -41,11 +42,11 @@ def paired_difference(first: np.ndarray, second: np.ndarray) -> Difference:
     """
     gain = np.asarray(first, dtype=float) - np.asarray(second, dtype=float)
     seeds, clips = gain.shape
-    rng = np.random.default_rng(0)
-    means = [
-        gain[rng.integers(seeds, size=seeds)][:, rng.integers(clips, size=clips)].mean()
-        for _ in range(RESAMPLES)
-    ]
+    rng, limits, means = np.random.default_rng(0), np.repeat([seeds, clips], [seeds, clips]), []
+    for part in even_parts(RESAMPLES, 1 + 100_000 // gain.size):  # many resamples at a time
+        drawn = rng.integers(limits, size=(part.stop - part.start, seeds + clips))
+        by_clip = gain[drawn[:, :seeds]].mean(axis=1)  # (resamples, clips)
+        means += np.take_along_axis(by_clip, drawn[:, seeds:], axis=1).mean(axis=1).tolist()
     low, high = np.quantile(means, [0.025, 0.975])
     return Difference(float(gain.mean()), float(low), float(high))
 

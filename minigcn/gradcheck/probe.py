@@ -27,6 +27,8 @@ Nest = Any
 
 def items(nest: Nest) -> dict[Any, Any] | None:
     """What a container holds, by key, field or position. None for a leaf."""
+    if isinstance(nest, np.ndarray):  # the commonest case, and the quickest to tell
+        return None
     if isinstance(nest, Mapping):
         return dict(nest)
     if isinstance(nest, tuple | list):

@@ -13,13 +13,14 @@ from typing import Any
 import numpy as np
 
 from minigcn import nn
-from minigcn.arrays import Array, beside, namespace
+from minigcn.arrays import Array, beside, namespace, on_gpu
 from minigcn.constraints.composition import step_names
 from minigcn.errors import InputError
 from minigcn.graphs.graph import Graph
 from minigcn.graphs.networks import Linear, column_sums, row_dots
 from minigcn.graphs.segments import (
     Sparse,
+    as_dense,
     gather,
     gather_backward,
     is_sparse,
@@ -116,8 +117,9 @@ class GINConv(Printable):
 
     def forward(self, graph: Graph) -> tuple[Array, Any]:
         X, A = graph.X, graph.once("sum", graph.matrix)
-        if self.epsilon is not None and is_sparse(X):
-            X = X.toarray()
+        # A learned ε needs a dense X. On a GPU, so does a product that must not wait for its size.
+        if self.epsilon is not None or on_gpu(values_of(X)):
+            X = as_dense(X)
         H = A @ X
         H += X if self.epsilon is None else (1 + self.epsilon) * X
         Y, cache = self.mlp.forward(H)
@@ -153,7 +155,7 @@ class Diffuse(Printable):
 
     def forward(self, graph: Graph) -> tuple[Array, Sparse]:
         S, S_T = normalised(graph)
-        return self._spread(S, graph.X.toarray() if is_sparse(graph.X) else graph.X), S_T
+        return self._spread(S, as_dense(graph.X)), S_T
 
     def backward(self, dY: Array, S_T: Sparse) -> tuple[Array, Arrays]:
         # Y = p(S) X for a polynomial p, so ∂E/∂X = p(S)ᵀ dY = p(Sᵀ) dY: the same hops, backwards.

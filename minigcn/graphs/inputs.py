@@ -149,7 +149,8 @@ def messages(i: np.ndarray, j: np.ndarray, weights: Any, directed: bool) -> tupl
     if weights is not None and not weights.all():
         i, j, weights = i[weights > 0], j[weights > 0], weights[weights > 0]
     # One number holds both ends of a message: the receiver in its upper 32 bits, the sender below.
-    keys = np.concatenate([j] if directed else [j, i], dtype=np.int64) << 32
+    keys = np.concatenate([j] if directed else [j, i], dtype=np.int64)
+    keys <<= 32
     keys |= i if directed else np.concatenate([i, j])
     if weights is None:
         keys.sort()
@@ -204,7 +205,8 @@ def as_nodes(nodes: Any) -> np.ndarray:
 
 def as_places(numbers: np.ndarray, n: int) -> np.ndarray:
     """CuPy wraps an index that is out of range, so every place is checked here, on the host."""
-    exists = (numbers >= 0) & (numbers < n) & (numbers == np.floor(numbers))
+    is_whole = numbers.dtype.kind != "f" or numbers == np.floor(numbers)
+    exists = (numbers >= 0) & (numbers < n) & is_whole
     if not exists.all():
         raise InputError(
             f"there is the node {numbers[~exists][0]}, which does not exist: the nodes are "

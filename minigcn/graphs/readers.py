@@ -126,7 +126,7 @@ def _names_as_text(names: Any, path: Path) -> list[str]:
     if isinstance(names[0], str) and len(spelt := Counter(map(spelling, names))) < len(names):
         twins = [name for name in names if spelt[spelling(name)] > 1]
         note(f"{path}: {some(twins)} differ only in letter case or a dot, and stay apart")
-    return list(map(str, names))
+    return [f"{name}" for name in names]
 
 
 def _known(cells: list[str]) -> int:

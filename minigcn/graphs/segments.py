@@ -89,6 +89,17 @@ def values_of(X: Array | Sparse) -> Array:
     return X.data if is_sparse(X) else X
 
 
+def as_dense(X: Array | Sparse) -> Array:
+    """X as an array. A sparse X must be stored by rows. CuPy's `toarray` would wait for the GPU."""
+    if not is_sparse(X):
+        return X
+    xp = namespace(X.data)
+    rows = X.indptr.searchsorted(xp.arange(len(X.data)), side="right") - 1
+    Y = xp.zeros(X.shape, dtype=X.dtype)
+    xp.add.at(Y, (rows, X.indices), X.data)
+    return Y
+
+
 def library(like: Array) -> Any:
     """The module whose sparse matrices can multiply `like`. It is slow to import."""
     if on_gpu(like):

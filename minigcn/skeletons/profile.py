@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from minigcn.skeletons.clips import Dataset
+from minigcn.skeletons.features import centre, flat
 from minigcn.skeletons.windows import pace, usual_rate
 
 FEWEST = 5  # a saved average is over at least this many clips, where there are so many
@@ -131,8 +132,9 @@ def bodies(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
     frames = np.array([clip.frames[(times * len(clip.frames)).astype(int)] for clip in data.clips])
     poses, squares = np.zeros(frames.shape), []
     for person in data.layout.people():
-        poses[:, :, person] = body = frames[:, :, person] - frames[:, :, person].mean(2)[:, :, None]
-        squares.append(np.median(np.vecdot(body, body).mean(axis=2), axis=1))
+        body = frames.take(person, axis=2)
+        poses[:, :, person] = body = centre(body[:, :, None])[:, :, 0]  # each pose by itself
+        squares.append(np.median(np.mean(flat(body) ** 2, axis=2), axis=1) * body.shape[-1])
     sizes = np.sqrt(np.max(squares, axis=0), dtype=float)  # of two people, one may be absent
     return poses / np.where(sizes, sizes, 1)[:, None, None, None], sizes
 

@@ -106,11 +106,10 @@ def untangle(frames: np.ndarray, layout: Layout, trust_first: bool = False) -> n
     if (order := layout.swapped()) is None:
         return frames
     both = np.concatenate(layout.people())
-    kept, exchanged = (
-        np.linalg.norm(frames[1:, joints] - frames[:-1, both], axis=-1).mean(axis=-1)
-        for joints in (both, np.take(order, both))
-    )
-    wrong = np.cumsum([False, *(exchanged < kept / 2)]) % 2 == 1
+    # How far each joint moves, if the people are kept and if they are exchanged: (T − 1, 2, n, d)
+    moves = frames[1:].take([both, np.take(order, both)], axis=1) - frames[:-1].take([both], axis=1)
+    kept, exchanged = np.sqrt(np.einsum("...d,...d", moves, moves)).sum(axis=-1).T
+    wrong = np.cumsum(np.append(False, exchanged < kept / 2)) % 2 == 1
     if not wrong.any():
         return frames
     if wrong.mean() > 0.5 and not trust_first:

@@ -10,6 +10,7 @@ import csv
 import io
 import math
 import re
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -311,14 +312,16 @@ def _by_pandas(table: Table, data: bytes) -> Table | None:
     first, early = table.lines[0], table.cells
     plain = [i for i in early if all(map(_PLAIN.fullmatch, early[i]))]
     start = sum(map(len, islice(io.BytesIO(data), first - 1)))
-    lines = range(first, first + data.count(b"\n", start, len(data.rstrip(b"\n"))) + 1)
+    at_the_end = len(data[-1000:]) - len(data[-1000:].rstrip(b"\n"))
+    breaks = np.count_nonzero(np.frombuffer(data, np.uint8, offset=start) == ord("\n"))
+    lines = range(first, first + breaks - at_the_end + 1)
 
     def parse(**options: Any) -> pd.DataFrame:
         (file := io.BytesIO(data)).seek(start)
-        return pd.read_csv(
-            file, sep=table.separator, header=None, skipinitialspace=True, keep_default_na=False,
-            low_memory=False, **options,
-        ).set_axis(lines)  # fmt: skip
+        options |= {"header": None, "skipinitialspace": True, "keep_default_na": False}
+        # pandas warns of text far down a column of numbers. Such a table is read row by row.
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            return pd.read_csv(file, sep=table.separator, **options).set_axis(lines)
 
     try:
         texts = {i: object for i in early if i not in plain}

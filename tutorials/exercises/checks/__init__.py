@@ -6,6 +6,7 @@ A check that keeps to NumPy and minigcn also runs in the website's pages, which 
 
 import contextlib
 import importlib
+import operator
 import pkgutil
 import re
 import sys
@@ -79,7 +80,7 @@ def own_calls(f, error):
 @contextlib.contextmanager
 def libraries_kept():
     """Undo and report a slip such as `np.log = np.log(x)`, which would break every later check."""
-    modules = {name: vars(m) for name, m in list(sys.modules.items()) if LIBRARY.fullmatch(name)}
+    modules = {name: vars(sys.modules[name]) for name in filter(LIBRARY.fullmatch, [*sys.modules])}
     before = {name: dict(members) for name, members in modules.items()}
     try:
         yield
@@ -87,6 +88,7 @@ def libraries_kept():
         changed = [
             (name, member)
             for name, members in before.items()
+            if any(map(operator.is_not, members.values(), modules[name].values()))  # a quick look
             for member, value in members.items()
             if modules[name].get(member) is not value and not member.startswith("_")
         ]
