@@ -1,7 +1,8 @@
 """Time one training step in minigcn, PyTorch and JAX: python benchmarks/step.py [--json]
 
 minigcn's step is that of `fit` itself. All must first agree on the loss and the gradients. With
---scale it shows instead how an epoch's time and memory grow with the samples and the nodes.
+--scale it shows instead how an epoch's time and memory grow with the samples and the nodes, and
+with --allocator what `keep_freed_memory` gains.
 """
 
 import argparse
@@ -126,6 +127,17 @@ def one_size(samples, nodes):
     return [*(f"{t:.2g}" for t in np.diff(times)), round(peak_megabytes())]
 
 
+def short_training(keep):
+    """The seconds of 200 epochs on 200 samples, with `keep_freed_memory` or without it."""
+    warnings.simplefilter("ignore", minigcn.DataWarning)
+    if not keep:
+        minigcn.training.descent.keep_freed_memory = lambda: None
+    X = np.random.default_rng(0).standard_normal((200, NODES, FEATURES), dtype=np.float32)
+    start = time.process_time()
+    minigcn.GCNClassifier(epochs=200, batch_size=200).fit(X, np.arange(200) % CLASSES)
+    return time.process_time() - start
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true")
@@ -133,12 +145,21 @@ def main():
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--scale", action="store_true")
+    parser.add_argument("--allocator", action="store_true")
+    parser.add_argument("--keep", type=int, help=argparse.SUPPRESS)
     parser.add_argument("--child", type=int, nargs="*", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.child is not None:
         return print(
             json.dumps(one_size(*args.child) if args.child else measure(args.rounds, args.device))
         )
+    if args.keep is not None:
+        return print(short_training(args.keep))
+    if args.allocator:  # each run needs a process that has freed no large array yet
+        turns = [1, 0] * args.rounds
+        seconds = np.reshape([float(in_own_process(__file__, "--keep", k)) for k in turns], (-1, 2))
+        quartiles = np.quantile(seconds[:, 1] / seconds[:, 0], [0.25, 0.5, 0.75])
+        return print("It is {1:.2f} times as fast with it ({0:.2f} to {2:.2f}).".format(*quartiles))
     if args.scale:
         rows = [(*size, *json.loads(in_own_process(__file__, "--child", *size))) for size in SIZES]
         return print(markdown([("samples", "nodes", "epoch (s)", "predict (s)", "MB"), *rows]))

@@ -27,12 +27,13 @@ class DataWarning(UserWarning):
     """A note on the data: what was corrected in them, or what is unusual but does no harm."""
 
 
-def note(message: str) -> None:
-    """Give a `DataWarning`, which points at the user's own line."""
+def note(*messages: str) -> None:
+    """Give each as a `DataWarning` that points at the user's own line. A command prints it once."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("minigcn."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, DataWarning, stacklevel=level)
+    for message in messages:
+        warnings.warn(message, DataWarning, stacklevel=level)
 
 
 def brief(text: object, most: int = 80) -> str:

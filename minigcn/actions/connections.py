@@ -51,8 +51,7 @@ def connect(
     if hasattr(data, "columns") or isinstance(data, str | os.PathLike):
         data = measurements(data, missing=learner.missing, as_is=learner.as_is, **reading)
     if isinstance(data, Measurements):
-        for message in data.notes:
-            note(message)
+        note(*data.notes)
         if len(data.names) < 2:
             raise InputError(
                 f"a graph needs two or more columns of numbers, got {some(data.names)}"

@@ -13,8 +13,8 @@ import numpy as np
 from minigcn.actions.connections import connect, site_offsets, with_gaps_filled
 from minigcn.cli import options
 from minigcn.cli.links import FILES, link_table, write_links
-from minigcn.cli.output import add_out, columns, note, out_folder, paragraphs, prose
-from minigcn.errors import InputError
+from minigcn.cli.output import add_out, columns, out_folder, paragraphs, prose
+from minigcn.errors import InputError, note
 from minigcn.models.connect.study import Connections
 from minigcn.skeletons.clips import Dataset
 from minigcn.skeletons.missing import INTERPOLATED

@@ -18,14 +18,13 @@ from minigcn.cli.output import (
     markdown,
     mean_and_spread,
     model_name,
-    note,
     out_folder,
     paragraphs,
     percent,
     prose,
 )
 from minigcn.constraints.composition import make_constraint
-from minigcn.errors import InputError
+from minigcn.errors import InputError, note
 from minigcn.experiments import ablation, controls
 from minigcn.experiments.folds import Split
 from minigcn.experiments.statistics import Difference, spread, summarise

@@ -9,7 +9,7 @@ import numpy as np
 from minigcn.cli import options, output
 from minigcn.cli.connect import add_table_options, table_options
 from minigcn.cli.links import FILES, link_table, write_links
-from minigcn.errors import InputError, brief, some
+from minigcn.errors import InputError, brief, note, some
 from minigcn.graphs import read_graphs
 from minigcn.models.forecaster import Forecaster
 from minigcn.tables import write_csv
@@ -41,8 +41,8 @@ def run(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
     with output.out_folder(args, WRITTEN) as out:
         table = measurements(args.data, cycles=True, **table_options(args))
         sizes = *table.values.shape, np.isnan(table.values).sum()
-        output.note("{}: {:,} rows, {} columns, {:,} gaps".format(args.data.name, *sizes))
-        output.note(*table.notes)
+        note("{}: {:,} rows, {} columns, {:,} gaps".format(args.data.name, *sizes))
+        note(*table.notes)
         given = args.graph and _adjacency(args.graph, list(map(str, table.names)))
         model.set_params(adjacency=given, progress=table.values.size > LONG).fit(table)
         ahead = model.next_rows(table)

@@ -11,9 +11,9 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 
 from minigcn.arrays import to_device
-from minigcn.cli.output import count, note
+from minigcn.cli.output import count
 from minigcn.constraints.composition import CONSTRAINTS
-from minigcn.errors import InputError
+from minigcn.errors import InputError, note
 from minigcn.experiments import folds
 from minigcn.experiments.folds import Split
 from minigcn.models.operators import OPERATORS

@@ -2,14 +2,12 @@
 
 import argparse
 import sys
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from textwrap import fill
 from typing import Any
 
-from minigcn.errors import DataWarning
 from minigcn.files import output_folder
 from minigcn.models.networks import NETWORKS
 from minigcn.models.operators import CONSTRAINED
@@ -42,12 +40,6 @@ def out_folder(args: argparse.Namespace, names: Sequence[str]) -> Iterator[Path 
         yield draft
         made = [name for name in names if (draft / name).exists()]
     print(f"Wrote {', '.join(made)} to {args.out}", file=sys.stderr)
-
-
-def note(*lines: str) -> None:
-    """Tell the user, on stderr. `main` prints each warning once, with flags for its keywords."""
-    for line in lines:
-        warnings.warn(line, DataWarning, stacklevel=2)
 
 
 def prose(text: str) -> str:

@@ -20,13 +20,12 @@ from minigcn.cli.output import (
     columns,
     count,
     inputs,
-    note,
     out_folder,
     paragraphs,
     percent,
     prose,
 )
-from minigcn.errors import InputError
+from minigcn.errors import InputError, note
 from minigcn.experiments.statistics import accuracies, confusion
 from minigcn.experiments.sweep import result_on
 from minigcn.files import as_json, require_free, write_text

@@ -15,12 +15,12 @@ from minigcn.cli.output import (
     add_out,
     count,
     model_name,
-    note,
     out_folder,
     paragraphs,
 )
 from minigcn.constraints.composition import as_composition
 from minigcn.constraints.orthogonal import overlap
+from minigcn.errors import note
 from minigcn.experiments.statistics import accuracies, confusion
 from minigcn.experiments.sweep import Run, all_classes, check_split, train_and_test
 from minigcn.models.networks import rows_are_tied

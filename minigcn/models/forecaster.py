@@ -277,8 +277,7 @@ def _as_table(X: Any, **reading: Any) -> Measurements:
         return X
     if hasattr(X, "columns"):
         table = measurements(X, cycles=True, **reading)
-        for line in table.notes:
-            note(line)
+        note(*table.notes)
         return table
     if reading.get("missing") is not None or reading.get("sites"):
         raise InputError("an array has no sites, and its gaps are NaN: give a DataFrame")
