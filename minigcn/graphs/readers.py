@@ -237,9 +237,11 @@ def _edges(table: Table, ends: Any, weight: Any) -> tuple[Any, dict[str, Any]]:
 def _numbers_its_rows(frame: Any) -> bool:
     """Whether three columns with no header could be a row's number, a source and a target."""
     first, second, third = (frame[i].iloc[:1000].map(key) for i in range(3))
-    start = 0 if first.iloc[0] == "0" else 1
-    counts = list(first) == [str(start + i) for i in range(len(first))]
-    return counts and third.nunique() > 2 and third.isin(second).mean() > 0.3
+    if not (first.str.isdecimal().all() and third.str.isdecimal().all() and third.nunique() > 2):
+        return False
+    steps = np.diff(first.astype(float))  # some rows may have been deleted
+    counts = steps.min() > 0 and np.median(steps) <= 2
+    return bool(counts and (third.nunique() > 10 or third.isin(second).mean() > 0.3))
 
 
 def _nodes(table: Table, label: Any, edges: Any) -> tuple[list[str], Any, np.ndarray | None]:

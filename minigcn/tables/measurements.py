@@ -41,10 +41,11 @@ _SITE = re.compile(
     r"(site|station|sensor|device|location|subject|participant|patient|store|shop|group|batch"
     r"|farm|school|clinic|hospital|machine|city|region|country)(_(id|name|no|number|code))?"
 )
-# But `hours` or `years_worked` is an amount that the rows were sorted by, unless it ticks evenly.
+# But `hours` or `years_worked` may be an amount that the rows were sorted by.
 _AMOUNT_OF_TIME = re.compile(
     r"(.*_)?(year|month|week|day|hour|minute|step|epoch|frame|time)s(_.*)?"
 )
+_VALUE = re.compile(r"(value|reading|measurement)s?")  # the one quantity of a table in long form
 _TRUTH = {"true": 1.0, "false": 0.0}
 _MONTHS = {x.lower(): i for i in range(1, 13) for x in (month_name[i], month_abbr[i])}
 _ENDS = [{"source", "target"}, {"from", "to"}, {"src", "dst"}, {"node1", "node2"}]
@@ -118,6 +119,8 @@ def measurements(
     table = _of_frame(data) if hasattr(data, "columns") else _of_file(Path(data), header)
     table, names = _with_truth_as_numbers(table), _names(table, data)
     kinds = [_kind(table, i) for i in table.cells]
+    if not cycles or kinds.count("time") > 1:  # a forecast needs its only times, however uneven
+        kinds = ["numbers" if _is_amount(table, i, kinds) else x for i, x in enumerate(kinds)]
     for i in range(len(getattr(data, "columns", names)), len(names)):  # a DataFrame's index
         kinds[i] = "time" if kinds[i] == "time" else "label"
     if isinstance(sites, str):
@@ -217,7 +220,7 @@ def _of_frame(data: Any) -> Table:
         columns += [level for _, level in frame.index.to_frame().items()]
     cells = {}
     for i, column in enumerate(x.reset_index(drop=True).infer_objects() for x in columns):
-        if column.dtype.kind in "fiub":
+        if column.dtype.kind in "fiu":
             cells[i] = column.astype(float)
         else:
             cells[i] = column.astype(str).astype(object).where(column.notna(), "")
@@ -225,11 +228,13 @@ def _of_frame(data: Any) -> Table:
 
 
 def _with_truth_as_numbers(table: Table) -> Table:
-    """A column of True and False becomes 1 and 0, as it is in a DataFrame."""
+    """A column of True and False becomes 1 and 0. In long form it only flags the values."""
+    if any(_VALUE.fullmatch(snake_case(title)) for title in table.header or ()):
+        return table
     cells = table.cells.copy(deep=False)
     for i in cells.select_dtypes(object):
         words = {x: x.strip().lower() for x in cells[i].unique()}
-        if {*words.values()} - GAPS == _TRUTH.keys():
+        if {*words.values()} - GAPS <= _TRUTH.keys():
             cells[i] = cells[i].map(words).map(_TRUTH)
     return replace(table, cells=cells)
 
@@ -264,7 +269,7 @@ def _kind(table: Table, i: int) -> str:
     steps = np.diff(x[np.isfinite(x)][:500])
     if len(steps) > 3 and steps.any() and max(np.mean(steps >= 0), np.mean(steps <= 0)) > 0.9:
         if _TIME_IF_IN_ORDER.fullmatch(name):
-            return "numbers" if _AMOUNT_OF_TIME.fullmatch(name) and not _ticks(x) else "time"
+            return "time"
         unnamed_count = not name and np.allclose(steps, steps[0], atol=0)
         counts = np.mean(np.isin(steps, (-1, 0, 1))) > 0.7  # n_cases may rise too, but by more
         if unnamed_count or (counts and _LABEL_IF_IN_ORDER.fullmatch(name)):
@@ -274,10 +279,16 @@ def _kind(table: Table, i: int) -> str:
     return "label" if is_label else "numbers"
 
 
-def _ticks(x: np.ndarray) -> bool:
-    """Whether most of the different values are equally far apart, and come equally often."""
-    values, counts = np.unique(x, return_counts=True)
-    return all(np.isclose(y, np.median(y), 0.1).mean() > 0.8 for y in (np.diff(values), counts))
+def _is_amount(table: Table, i: int, kinds: list[str]) -> bool:
+    """Whether a sorted column such as `hours` is no time. Times tick evenly, once for each site."""
+    if kinds[i] != "time" or not _AMOUNT_OF_TIME.fullmatch(snake_case(table.title(i))):
+        return False
+    x = np.array([to_number(cell) for cell in table.text(i)], float)
+    if not len(steps := np.diff(np.unique(x[np.isfinite(x)]))):
+        return False
+    sites = (y for y in map(table.text, table.cells) if len(set(y)) <= len(y) / 2)
+    once = not _repeat(x) or any(_grouped(x, x, y).ngroups == len(x) for y in sites)
+    return not (once and np.mean(steps < 1.5 * steps.min()) > 0.5)
 
 
 def _refuse_graphs(table: Table, labels: list[int], V: np.ndarray) -> None:
@@ -372,15 +383,14 @@ def _refuse_unnamed_sites(V: np.ndarray, names: list[Any]) -> None:
     """A few whole numbers may be a dose, or name sites. Refuse if the links depend on which."""
     import pandas as pd
 
-    V = V[~np.isnan(V).any(axis=1)]
     for j, x in enumerate(V.T):
         count = len(np.unique(x))
         placed_like_sites = j == 0 or np.count_nonzero(np.diff(x)) == count - 1  # or in blocks
         if not (3 <= count <= len(V) / 20 and (x % 1 == 0).all() and placed_like_sites):
             continue
-        others = np.delete(V, j, axis=1)[:, :20]  # twenty columns are enough to tell
-        slope, intercept = np.polyfit(x, others, 1)
-        as_dose = pd.DataFrame(others - x[:, None] * slope - intercept)
+        others = pd.DataFrame(np.delete(V, j, axis=1)[:, :20])  # twenty are enough to tell
+        slopes = others.assign(x=x).cov()["x"].drop("x") / x.var(ddof=1)
+        as_dose = others - np.outer(x, slopes)
         as_sites = as_dose - as_dose.groupby(x).transform("mean")
         if (as_dose.corr() - as_sites.corr()).abs().max(axis=None) > 0.5:
             raise InputError(

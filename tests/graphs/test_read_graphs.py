@@ -278,10 +278,10 @@ def test_another_format_says_what_reads_it(tmp_path, name, way):
         read_graphs(tmp_path / name)
 
 
-@pytest.mark.parametrize("start", [0, 1])
-def test_row_numbers_with_no_header_are_not_taken_for_sources(tmp_path, start):
+@pytest.mark.parametrize("rows", [range(5), range(1, 6), [0, 2, 3, 4, 7]])
+def test_row_numbers_with_no_header_are_not_taken_for_sources(tmp_path, rows):
     pairs = [(10, 11), (11, 12), (12, 13), (13, 10), (10, 12)]
-    tables(tmp_path, "".join(f"{k},{i},{j}\n" for k, (i, j) in enumerate(pairs, start)))
+    tables(tmp_path, "".join(f"{k},{i},{j}\n" for k, (i, j) in zip(rows, pairs, strict=True)))
     with pytest.raises(InputError, match=r"counts the rows.*ends=\(1, 2\)"):
         read_graphs(tmp_path)
     with pytest.warns(DataWarning, match="ignored: 0"):

@@ -51,6 +51,7 @@ SAME = {
     ),
     "total column": CLEAN.assign(everything=CLEAN.sum(axis=1)),
     "long form": long(),
+    "long form with a flag": long().assign(checked=np.arange(480) % 7 > 0),
     "long form by time": long().sort_values("time", kind="stable").assign(unit="mm"),
     "long form with places": long().assign(altitude=np.repeat([5.5, 7, 9, 2], 120)),
     "long form of samples": CLEAN.assign(who=[f"p{i}" for i in range(120)]).melt("who"),
@@ -219,6 +220,16 @@ def test_an_amount_that_the_rows_were_sorted_by_is_no_time(read, name, decimals)
     assert name not in ticking.names and "taken for the time" in ticking.notes[-1]
 
 
+def test_hours_with_rows_missing_or_with_several_sites_are_still_the_time(read):
+    hours = np.flatnonzero(np.random.default_rng(0).random(200) < 0.7)[:120][::-1]
+    assert read(CLEAN.assign(elapsed_hours=hours)).times.tolist() == hours.tolist()
+    uneven = np.sort(heat).round(2)
+    assert read(CLEAN.assign(hours=uneven), cycles=True).times.tolist() == uneven.tolist()
+    assert "steps" in read(CLEAN.assign(date=DAYS, steps=uneven), cycles=True).names
+    unequal = CLEAN.assign(days=range(120)).melt("days", var_name="plant")[:-70]
+    assert read(unequal).names == list(CLEAN)
+
+
 def test_true_and_false_are_one_and_zero(read):
     assert np.array_equal(read(CLEAN.assign(wet=rain > 0)).values[:, -1], rain > 0)
 
@@ -228,6 +239,7 @@ def test_numbered_sites_under_any_title_are_refused_if_they_matter(read, order):
     table = pd.concat([pd.Series(order + 1, name="plant"), CLEAN[["heat", "sales"]]], axis=1)
     assert read(table).names == ["plant", "heat", "sales"]
     table.loc[order == 1, ["heat", "sales"]] += [20, -400]
+    table["comments"] = np.nan
     with pytest.raises(InputError, match='sites="plant"'):
         read(table)
     assert len(set(read(table, sites="plant").sites)) == 3
