@@ -205,23 +205,35 @@ def in_3d(x):
 @pytest.mark.parametrize(
     ("axes", "signs", "words"),
     [
-        ([0, 1, 2], [-1, 1, -1], r"another way .* \(-x, y, -z\)"),
-        ([2, 1, 0], [1, 1, -1], r"another way .* \(-z, y, x\)"),
-        ([0, 1, 2], [-1, 1, 1], r"mirror images .* \(-x, y, z\)"),
-        ([0, 1, 2], [1, 1, -1], r"mirror images .* \(x, y, -z\)"),
+        ([0, 1, 2], [-1, 1, -1], r"\(-x, y, -z\), .* another way"),
+        ([2, 1, 0], [1, 1, -1], r"\(-z, y, x\), .* another way"),
+        ([0, 1, 2], [-1, 1, 1], r"\(-x, y, z\), .* mirror images"),
+        ([0, 1, 2], [1, 1, -1], r"\(x, y, -z\), .* mirror images"),
     ],
 )
-@pytest.mark.parametrize("count", [1, 12])
-def test_bodies_that_face_another_way_get_the_same_answer(axes, signs, words, count):
-    model, new = fit(reread(BASE, in_3d)), acts((ACTIONS * 4)[:count], seed=1, change=in_3d)
-    turned = changed(new, frames=lambda x: x[..., axes] * np.float32(signs))
+@pytest.mark.parametrize("only", [None, range(6), range(18)])
+def test_bodies_that_face_another_way_get_the_same_answer(axes, signs, words, only):
+    model, new = fit(reread(BASE, in_3d)), acts(ACTIONS * 7, seed=1, change=in_3d)
+    turned = changed(new, only, frames=lambda x: x[..., axes] * np.float32(signs))
     assert np.array_equal(noted(words, model.predict_proba, turned), model.predict_proba(new))
 
 
 def test_a_recording_from_behind_gets_the_same_spans(base):
-    frames = np.concatenate([clip.frames for clip in acts(ACTIONS * 2, seed=1).clips])
+    frames = np.concatenate([clip.frames for clip in acts(ACTIONS * 4, seed=1).clips])
     front, back = (minigcn.from_arrays([frames * [x, 1]], joints=JOINTS) for x in (1, -1))
     assert noted("mirror images", base.segment, back) == base.segment(front)
+
+
+def test_one_clip_from_behind_is_doubted_and_not_turned(base):
+    assert "unlike" in base.doubts(acts(["bow"], change=lambda x: x * [-1, 1]))[0]
+
+
+def test_an_unknown_gesture_is_not_mirrored_into_a_known_one():
+    def sideless(data):
+        return replace(data, layout=replace(data.layout, joints=("a", "b", "c", "d")))
+
+    other_way = sideless(changed(BASE, frames=lambda x: x * [-1, 1]))
+    assert all(fit(sideless(BASE)).doubts(other_way))
 
 
 def test_a_model_that_tells_left_from_right_refuses_mirror_images():

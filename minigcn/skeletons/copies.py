@@ -6,18 +6,20 @@ Positions are compared as they were recorded: nobody repeats an action on the ve
 """
 
 import hashlib
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from minigcn.errors import InputError, note
 from minigcn.skeletons.clips import Clip, Dataset, named
-from minigcn.skeletons.features import flat
 from minigcn.skeletons.missing import unpadded
 
+FEWEST_NUMBERS = 12  # so many equal coordinates are no accident
 SHARED = 0.2  # a copy has at least this share of its frames from other clips
 # A near copy is off by less than this share of how far the clip moves. In five public sets, two
 # performances were never closer than 0.12, and a median filter usually changed a clip by 0.05.
@@ -71,10 +73,15 @@ def _sharing(clips: Sequence[Clip]) -> Iterator[tuple[int, int]]:
     # Each frame is reduced to one whole number, its key: a sum of its coordinates' bits, with
     # random weights. Equal frames have equal keys, and other frames almost never do. The
     # coordinates lose their signs and are sorted first, so a mirror image has the same key too.
-    weights = np.random.default_rng(0).integers(2**63, size=clips[0].frames[0].size, dtype="u8")
+    # A joint or two can be at the same pixels by chance, so their key is of a run of frames.
+    size = clips[0].frames[0].size
+    run = math.ceil(FEWEST_NUMBERS / size)
+    weights = np.random.default_rng(0).integers(2**63, size=run * size, dtype="u8")
     first_seen_in: dict[int, int] = {}
     for i, clip in enumerate(clips):
-        keys = np.sort(abs(flat(clip.frames)).astype("f4", "C")).view("u4") @ weights
+        numbers = abs(clip.frames).astype("f4").ravel()
+        runs = sliding_window_view(numbers, min(run * size, len(numbers)))[::size]
+        keys = np.sort(runs).view("u4") @ weights[: runs.shape[1]]
         sources = Counter(first_seen_in.setdefault(key, i) for key in keys.tolist())
         del sources[i]
         is_copy = sources.total() >= SHARED * len(keys)

@@ -7,7 +7,7 @@ those apply it, with a note. Where none is, they refuse the set, or leave one od
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any, TypeVar
@@ -34,7 +34,7 @@ from minigcn.skeletons.windows import cut, for_windows, pace
 
 SUITED = ("views", "mirrored", "duration", "rotation")  # the settings that `examine` may change
 TILTED = "lying down or upside down"
-SAMPLE = 40  # at most so many clips or windows show which way round a set is
+SAMPLE = 50  # at most so many clips or windows show which way round a set is
 # The ways to write a position that leave y as it is. In 3D, four turns and their mirror images.
 WAYS_ROUND = {
     2: ("x, y", "-x, y"),
@@ -266,39 +266,54 @@ def _is_flipped(data: Dataset, template: np.ndarray | None) -> bool:
 def same_way_round(
     data: Dataset, settings: FeatureSettings, window: int, novelty: Callable[[list], np.ndarray]
 ) -> Dataset:
-    """New clips, turned about y or mirrored, if that makes them far more like the training clips.
+    """New clips, turned about y or mirrored, if that makes many far more like the training clips.
 
-    `novelty` says how far each of some arrays (frames, joints, d) is from those.
+    `novelty` says how far each of some arrays (frames, joints, d) is from those. Only a body with
+    two sides shows its way round: a hand that swipes left is the image of one that swipes right.
     """
-    pieces = [
-        clip.frames[start : start + (window or len(clip.frames))]
-        for clip in data.clips
-        for start in range(0, len(clip.frames), window or len(clip.frames))
-    ]
-    pieces = pieces[:: 1 + len(pieces) // SAMPLE]
-    ways = WAYS_ROUND[pieces[0].shape[-1]]
-    tried = [_with_axes(frames, way) for way in ways for frames in pieces]
-    strangeness = np.log(novelty(tried) + 0.01).reshape(len(ways), -1).mean(axis=1).round(3)
-    best = int(strangeness.argmin())
-    # One clip can look more familiar by chance, so the fewer they are, the more they must gain.
-    if strangeness[0] - strangeness[best] < 0.1 + 0.5 / len(pieces) ** 0.5:
+    pieces = [_pieces(clip.frames, window) for clip in data.clips]
+    sample = _few([piece for own in pieces for piece in own])
+    if len(sample) < MANY or not data.layout.mirrored():
         return data
-    way = ways[best]
-    is_mirror = np.linalg.det(_with_axes(np.eye(pieces[0].shape[-1]), way)) < 0
-    if (
-        is_mirror
-        and data.layout.mirrored()
-        and not (settings.mirrored or "mirror" in settings.views)
-    ):
+
+    def gains(arrays: list, ways: Sequence[str]) -> np.ndarray:
+        """(ways, arrays): how far the logarithm of the novelty falls below the first way's."""
+        logs = np.log(novelty([_with_axes(x, way) for way in ways for x in arrays]) + 0.01)
+        return (logs[: len(arrays)] - logs.reshape(len(ways), -1)).round(3)
+
+    ways = WAYS_ROUND[d := sample[0].shape[-1]]
+    tried = gains(sample, ways)
+    best = int(tried.clip(0).mean(axis=1).round(2).argmax())
+    way, gain = ways[best], tried[best]
+    most = gain.mean() > 0.1 + 0.5 / len(gain) ** 0.5  # a few clips can gain a little by chance
+    if not most and np.sum(gain > 0.6) < max(FEWEST, len(gain) / 5):
+        return data
+    # Files may differ, so a clip goes with the majority unless it clearly prefers the other way.
+    turned = [gains(own, [ways[0], way])[1].mean() > (-0.3 if most else 0.3) for own in pieces]
+    if not any(turned):
+        return data
+    is_mirror = np.linalg.det(_with_axes(np.eye(d), way)) < 0
+    if is_mirror and not (settings.mirrored or "mirror" in settings.views):
         raise InputError(
-            f"{data.name}: beside those in training, the bodies are mirror images, and this model "
-            f"tells left from right. If an axis is reversed, write each position as ({way}). If "
-            "the joints' names have left for right, exchange those"
+            f"{data.name}: {named(data, turned)} are mirror images of the training clips, and this "
+            f"model tells left from right. If an axis is reversed, write each position as ({way}). "
+            "If the joints' names have left for right, exchange those"
         )
-    how = "are mirror images of" if is_mirror else "face another way than"
-    note(f"The bodies {how} those in training, so each position is read as ({way}).")
-    clips = (replace(clip, frames=_with_axes(clip.frames, way)) for clip in data.clips)
+    how = "mirror images" if is_mirror else "facing another way than in training"
+    note(f"Read as ({way}), since they are {how}: {named(data, turned)}.")
+    pairs = zip(data.clips, turned, strict=True)
+    clips = (replace(x, frames=_with_axes(x.frames, way)) if turn else x for x, turn in pairs)
     return replace(data, clips=tuple(clips))
+
+
+def _pieces(frames: np.ndarray, window: int) -> list[np.ndarray]:
+    """The whole clip, or with a `window`, some windows from all along the recording."""
+    size = window or len(frames)
+    return [frames[start : start + size] for start in _few(range(0, len(frames), size))]
+
+
+def _few(items: Sequence[Any]) -> Any:
+    return items[:: 1 + len(items) // SAMPLE]
 
 
 def _with_axes(frames: np.ndarray, way: str) -> np.ndarray:

@@ -10,6 +10,7 @@ import minigcn
 from minigcn import DataWarning
 from minigcn.cli import main
 from minigcn.experiments.folds import assign_folds
+from minigcn.skeletons.copies import families
 
 BASE, NEW = acts(ACTIONS * 6), acts(ACTIONS * 2, seed=5)
 
@@ -93,3 +94,9 @@ def test_a_model_for_sharing_has_no_examples_and_predicts_alike(tmp_path, run):
         assert (answers[-1][0]["novelty"] is None) == bool(flags)
     assert [x["probabilities"] for x in answers[0]] == [x["probabilities"] for x in answers[1]]
     assert run("segment", tmp_path / "shared", path)
+
+
+def test_one_point_that_passes_the_same_pixels_is_no_copy(rng):
+    walks = list(rng.integers(-3, 4, size=(40, 30, 1, 2)).cumsum(axis=1) + 100)
+    data = minigcn.from_arrays([*walks, walks[0][5:20]])
+    assert families(data.clips).tolist() == [*range(40), 0]

@@ -159,3 +159,9 @@ def test_florence(recordings):
 def test_a_column_of_clips_wins_over_one_of_videos(tmp_path):
     text = each_row(lambda row: ["video", *row], TABLE.replace("clip", "clip_id"))
     assert contents(read_dataset(write(tmp_path / "t.csv", text))) == EXPECTED
+
+
+def test_each_person_may_number_their_own_recordings(tmp_path):
+    text = TABLE.replace("clip", "recording").replace("one,", "1,").replace("two,", "1,")
+    clips = read_dataset(write(tmp_path / "t.csv", text)).clips
+    assert [(clip.name, len(clip.frames)) for clip in clips] == [("g1/1", 2), ("g2/1", 1)]

@@ -258,6 +258,10 @@ def _rows(table: Table, columns: Columns, stem: str) -> tuple[np.ndarray, list[s
     if "clip" not in fields:
         several = len(set(rows["group"][rows["shown"]])) > 1
         rows["clip"] = f"{stem}/" + _held(rows, "group") if several else stem
+    elif columns.names[fields["clip"]] != "clip":  # each person may have their own video 1
+        whose = _held(rows, "group")
+        if len({*zip(whose, rows["clip"], strict=True)}) > len({*rows["clip"]}):
+            rows["clip"] = whose + "/" + rows["clip"]
     if "group" in fields and (name := columns.names[fields["group"]]) != "group":
         notes.append(f"The groups are those of the column {name}.")
     return rows, notes
