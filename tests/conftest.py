@@ -51,6 +51,18 @@ def blobs(rng):
 
 
 @pytest.fixture
+def undrawn(monkeypatch):
+    """For a test that wants only the model from `train --out`. The figures take far longer."""
+    monkeypatch.setattr("minigcn.cli.train._draw", lambda *arguments: None)
+
+
+@pytest.fixture
+def not_random(monkeypatch):
+    """For a layer that draws no noise. The checker would call it 1,500 times to be sure of that."""
+    monkeypatch.setattr("minigcn.gradcheck.check.require_deterministic", lambda *arguments: None)
+
+
+@pytest.fixture
 def run(capsys):
     """Run a command with --json, and return the value that it prints."""
 

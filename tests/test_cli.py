@@ -155,6 +155,7 @@ def test_a_model_in_the_wrong_place_or_of_the_wrong_kind_is_named(
         assert main(command.split()) == 2 and message in capsys.readouterr().err
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_model_remembers_how_its_clips_were_read_and_gives_each_its_doubt(run, tmp_path):
     def table(name, labels, seed):
         data = acts(labels, seed, lambda frames: frames * [1, -1])

@@ -16,6 +16,7 @@ TRAIN, TEST = SAMPLE / "synthetic01", SAMPLE / "synthetic02"
 RELEASED = Path(__file__).parent / "models" / "released"
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_train_score_and_evaluate_agree_on_a_test_set(run, tmp_path):
     trained = run("train", TRAIN, "--test", TEST, "--epochs", 9, "--out", tmp_path)
     assert (trained["n_train"], trained["n_test"], trained["fold"]) == (8, 8, None)

@@ -190,7 +190,7 @@ def _stood_up(data: Dataset) -> Dataset:
     bottom = np.array([bool(re.search("(^|_)(foot|ankle)$", j)) for j in data.layout.joints])
     if data.clips[0].frames.shape[-1] == 2 or not (top.any() and bottom.any()):
         return data
-    directions = upward(data, top / top.sum() - bottom / bottom.sum()).mean(axis=1)
+    directions = upward(bodies(data)[0], top / top.sum() - bottom / bottom.sum()).mean(axis=1)
     axes = np.array([_axis_name(direction) for direction in directions])
     up, count = Counter(axes.tolist()).most_common()[0]
     # A class may lie down. But if most classes are done both ways, the files differ in their axes.
@@ -222,10 +222,10 @@ def _same_way_up(
     data: Dataset, settings: FeatureSettings, profile: Profile, up: Any = None, template: Any = None
 ) -> Dataset:
     """New clips, turned as the training clips were. A set that still lies down is refused."""
-    as_read = now = upward(data, profile.heights)
+    as_read = now = upward(bodies(data)[0], profile.heights)
     if up and not (profile.stands and np.median(as_read[..., 1]) > 0.8):  # unless already upright
         data = as_remembered(data, {"up": up})
-        now = upward(data, profile.heights)
+        now = upward(bodies(data)[0], profile.heights)
     # Procrustes undoes any turn, but not a flip, such as that between an image's y and a graph's.
     matters = _needs_vertical(settings) or (profile.stands and _is_flipped(data, template))
     alike, said = profile.comparable(data), "up" in data.given

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from minigcn.skeletons.clips import Dataset
-from minigcn.skeletons.features import centre, flat
+from minigcn.skeletons.features import flat, shift
 from minigcn.skeletons.windows import pace, usual_rate
 
 FEWEST = 5  # a saved average is over at least this many clips, where there are so many
@@ -48,7 +48,7 @@ class Profile:
 
     def upright(self, data: Dataset) -> np.ndarray:
         """(clips,): 1 for a body that stands as usual, 0 on its side, and −1 upside down."""
-        return upward(data, self.heights)[..., 1].mean(axis=1)
+        return upward(bodies(data)[0], self.heights)[..., 1].mean(axis=1)
 
     def comparable(self, data: Dataset) -> np.ndarray:
         """(clips,): whether each is as whole as in training. One hand is not compared with two."""
@@ -106,7 +106,7 @@ def profile_of(data: Dataset, window: int = 0) -> Profile:
     partial = bool(lacking.mean() > 0.5)
     alike = lacking == partial
     heights = poses[alike, ..., 1].mean(axis=(0, 1))
-    upright = np.sort(upward(data, heights)[alike, :, 1].mean(axis=1))
+    upright = np.sort(upward(poses, heights)[alike, :, 1].mean(axis=1))
     logs = np.log(sizes[alike & (sizes > 0)])
     lengths = np.sort([window or len(clip.frames) for clip in data.clips])
     return Profile(
@@ -129,19 +129,22 @@ def bodies(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
     A body's size is the root mean square distance of its joints from their centre.
     """
     times = (np.arange(POSES) + 0.5) / POSES
-    frames = np.array([clip.frames[(times * len(clip.frames)).astype(int)] for clip in data.clips])
+    chosen = np.outer([len(clip.frames) for clip in data.clips], times).astype(int)
+    frames = np.array([x.frames.take(t, axis=0) for x, t in zip(data.clips, chosen, strict=True)])
     poses, squares = np.zeros(frames.shape), []
     for person in data.layout.people():
         body = frames.take(person, axis=2)
-        poses[:, :, person] = body = centre(body[:, :, None])[:, :, 0]  # each pose by itself
+        centres = np.ones(len(person), body.dtype) @ body / len(person)
+        poses[:, :, person] = body = shift(body[:, :, None], -centres)[:, :, 0]
         squares.append(np.median(np.mean(flat(body) ** 2, axis=2), axis=1) * body.shape[-1])
     sizes = np.sqrt(np.max(squares, axis=0), dtype=float)  # of two people, one may be absent
-    return poses / np.where(sizes, sizes, 1)[:, None, None, None], sizes
+    poses /= np.where(sizes, sizes, 1)[:, None, None, None]
+    return poses, sizes
 
 
-def upward(data: Dataset, heights: np.ndarray) -> np.ndarray:
+def upward(poses: np.ndarray, heights: np.ndarray) -> np.ndarray:
     """(clips, POSES, d): the unit vector towards the joints that have great `heights` (n,)."""
-    up = heights @ bodies(data)[0]
+    up = heights @ poses
     return up / np.maximum(np.linalg.norm(up, axis=-1, keepdims=True), 1e-12)
 
 

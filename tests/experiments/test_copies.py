@@ -66,6 +66,7 @@ def test_a_test_set_loses_its_training_clips_or_is_refused(tmp_path, capsys, com
 
 
 @pytest.mark.parametrize("window", [0, 4])
+@pytest.mark.usefixtures("undrawn")
 def test_score_leaves_out_the_clips_that_a_saved_model_was_trained_on(tmp_path, run, window):
     path = write_table(tmp_path / "clips.csv", BASE)
     trained = run("train", path, "--epochs", 2, "--window", window, "--out", tmp_path / "run")
@@ -86,6 +87,7 @@ def test_repeats_by_one_person_on_one_spot_are_not_copies(recordings, name):
     assert len(pairs) == len(dict(pairs))  # so each group has one fold
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_model_for_sharing_has_no_examples_and_predicts_alike(tmp_path, run):
     path, answers = write_table(tmp_path / "clips.csv", BASE), []
     for name, flags in (("whole", []), ("shared", ["--no-examples"])):

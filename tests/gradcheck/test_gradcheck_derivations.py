@@ -185,6 +185,7 @@ def test_the_right_derivations_pass(f):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.usefixtures("not_random")
 def test_a_slip_is_described_truly_or_not_at_all(case):
     f, df, expected = CASES[case]
     x = stack()[:1] if f in (sinkhorn, balanced) else stack()

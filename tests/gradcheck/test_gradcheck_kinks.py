@@ -34,6 +34,7 @@ TIES = {
 
 @pytest.mark.parametrize("ties", TIES)
 @pytest.mark.parametrize("pick", PICKS)
+@pytest.mark.usefixtures("not_random")
 def test_at_a_tie_a_right_layer_passes_and_a_wrong_one_fails(pick, ties):
     report = check_gradients(picking(PICKS[pick]), TIES[ties])
     assert report.ok, report
@@ -42,6 +43,7 @@ def test_at_a_tie_a_right_layer_passes_and_a_wrong_one_fails(pick, ties):
 
 @pytest.mark.parametrize("step", [np.floor, np.round, np.sign, lambda x: np.floor(10 * x) / 10])
 @pytest.mark.parametrize("x", [np.array([0.37, -1.62, 2.81]), np.arange(-1.0, 3), 1e3 + np.ones(2)])
+@pytest.mark.usefixtures("not_random")
 def test_a_step_is_not_taken_for_a_slope(step, x):
     report = check_gradients(step, x, gradient=np.zeros_like)
     assert report.ok and "only in steps" in str(report)

@@ -80,6 +80,7 @@ def test_no_false_alarm_on_our_own_layers_at_extreme_scales():
 
 
 @pytest.mark.parametrize("name", ["input", "conv.A_hat", "conv.W", "readout.W"])
+@pytest.mark.usefixtures("not_random")
 def test_a_tenth_of_a_percent_in_one_entry_of_thousands_is_found_behind_a_relu(name, rng):
     source = nn.Learned(rng.normal(size=(4, 20, 20)), make_constraint("orth+stc", 2.0))
     network = nn.Sequential(

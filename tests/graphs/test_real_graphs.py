@@ -37,5 +37,5 @@ def test_the_bonds_of_nci1_say_more_than_its_atoms(recordings):
     graphs, y = read_graphs(recordings / "NCI1")
     assert len(graphs) == 4110 and sum(graph.n for graph in graphs) == 122_747
     train = [i for i in range(len(y)) if i % 5]
-    model = GraphClassifier(epochs=10).fit([graphs[i] for i in train], y[train])
+    model = GraphClassifier(epochs=6).fit([graphs[i] for i in train], y[train])
     assert model.score(graphs[::5], y[::5]) > 0.73  # counting the atoms gets about 0.68

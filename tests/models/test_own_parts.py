@@ -222,6 +222,7 @@ def plugin(tmp_path):
     return path
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_plugin_trains_and_predicts_from_the_command_line(plugin, tmp_path, capsys):
     train = ["train", SAMPLE, "--constraint", "mine", "--epochs", 2, "--out", tmp_path]
     assert main([*map(str, train), "--plugin", str(plugin)]) == 0

@@ -146,6 +146,6 @@ def _is_sorted(z: np.ndarray) -> bool:
 
 def _centred_ranks(z: np.ndarray) -> np.ndarray:
     """Each value's place among the known ones, from −1 to 1. Equal values share their place."""
-    known = np.sort(z[~np.isnan(z)])
-    places = np.searchsorted(known, z, "left") + np.searchsorted(known, z, "right")
-    return np.where(np.isnan(z), np.nan, places / max(len(known), 1) - 1)
+    _, which, counts = np.unique(z, return_inverse=True, return_counts=True)  # NaN comes last
+    places = (2 * np.cumsum(counts) - counts)[which]  # twice the middle of each run of equals
+    return np.where(np.isnan(z), np.nan, places / max(np.sum(~np.isnan(z)), 1) - 1)
