@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from pathlib import Path
@@ -22,6 +23,10 @@ settings.register_profile("long", max_examples=1000, derandomize=False, print_bl
 settings.load_profile("quick")
 
 RECORDINGS = Path(os.environ.get("MINIGCN_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the libraries and the tests stay to the end, so they need not be searched again
 
 
 @pytest.fixture
