@@ -45,8 +45,9 @@ def paired_difference(first: np.ndarray, second: np.ndarray) -> Difference:
     rng, limits, means = np.random.default_rng(0), np.repeat([seeds, clips], [seeds, clips]), []
     for part in even_parts(RESAMPLES, 1 + 100_000 // gain.size):  # many resamples at a time
         drawn = rng.integers(limits, size=(part.stop - part.start, seeds + clips))
-        by_clip = gain[drawn[:, :seeds]].mean(axis=1)  # (resamples, clips)
-        means += np.take_along_axis(by_clip, drawn[:, seeds:], axis=1).mean(axis=1).tolist()
+        by_clip = gain[drawn[:, :seeds]].sum(axis=1)  # (resamples, clips)
+        totals = np.take_along_axis(by_clip, drawn[:, seeds:], axis=1).sum(axis=1)
+        means += (totals / gain.size).tolist()  # divided last, so that a tie is exactly 0
     low, high = np.quantile(means, [0.025, 0.975])
     return Difference(float(gain.mean()), float(low), float(high))
 

@@ -90,9 +90,10 @@ def values_of(X: Array | Sparse) -> Array:
 
 
 def as_dense(X: Array | Sparse) -> Array:
-    """X as an array. A sparse X must be stored by rows. CuPy's `toarray` would wait for the GPU."""
+    """X as an array. CuPy's own `toarray` would wait for the GPU."""
     if not is_sparse(X):
         return X
+    X = X.tocsr()
     xp = namespace(X.data)
     rows = X.indptr.searchsorted(xp.arange(len(X.data)), side="right") - 1
     Y = xp.zeros(X.shape, dtype=X.dtype)

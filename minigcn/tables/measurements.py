@@ -236,7 +236,7 @@ def _with_truth_as_numbers(table: Table) -> Table:
         words = {x: x.strip().lower() for x in cells[i].unique()}
         if {*words.values()} - GAPS <= _TRUTH.keys():
             cells[i] = cells[i].map(words).map(_TRUTH)
-    return replace(table, cells=cells)
+    return replace(table, cells=cells, as_written=table.as_written or (lambda: table.cells))
 
 
 def _names(table: Table, data: Any) -> list[Any]:

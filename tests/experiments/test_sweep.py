@@ -165,3 +165,11 @@ def test_a_run_that_diverges_is_named(clips):
     wild = Run(make_recipe(constraint="sym", rate=1e22, epochs=1), fold=1, seed=7)
     with pytest.raises(InputError, match="run with learned, sym, K = 4, seed 7: training stopped"):
         sweep(clips, [wild])
+
+
+def test_an_interval_that_ends_at_no_gain_ends_at_exactly_zero():
+    ends = []
+    for seed in range(20):
+        first, second = np.random.default_rng(seed).random((2, 3, 12)) < [[[0.9]], [[0.6]]]
+        ends.append(paired_difference(first, second).low)
+    assert 0 in ends and not any(0 < abs(end) < 1e-9 for end in ends)

@@ -267,3 +267,10 @@ def test_a_folder_or_an_archive_of_arrays_is_sent_to_its_reader(tmp_path):
     for path in tmp_path, tmp_path / "graph.npz":
         with pytest.raises(InputError, match="read_graphs"):
             measurements(path)
+
+
+def test_true_and_false_are_written_back_as_they_were(tmp_path):
+    changed([3], "heat", np.nan).assign(wet=rain > 0)[:50].to_csv(tmp_path / "t.csv", index=False)
+    found = measurements(tmp_path / "t.csv")
+    found.write_filled(tmp_path / "filled.csv", np.nan_to_num(found.values))
+    assert pd.read_csv(tmp_path / "filled.csv", dtype=str).wet.isin(["True", "False"]).all()
