@@ -456,3 +456,12 @@ def test_an_absent_hand_is_not_mirrored_into_being_present(tmp_path):
 def test_one_clip_that_lacks_a_hand_does_not_stop_mirroring():
     data = changed(hands([[0, 1, 2]] + [[]] * 11), range(6), label=lambda _: "open")
     assert fit(data).recipe.mirrored > 0
+
+
+@pytest.mark.real_data
+def test_one_class_from_a_camera_between_two_headings_is_not_turned(recordings):
+    train, test = (minigcn.read_dataset(recordings / f"nwucla/{x}.npz") for x in ("train", "test"))
+    model = fit(train)
+    for label in test.classes:
+        own = replace(test, clips=tuple(clip for clip in test.clips if clip.label == label))
+        assert not any("Read as" in message for message in said(model.predict, own)), label

@@ -285,7 +285,8 @@ def same_way_round(
     tried = gains(sample, ways)
     best = int(tried.clip(0).mean(axis=1).round(2).argmax())
     way, gain = ways[best], tried[best]
-    most = gain.mean() > 0.1 + 0.5 / len(gain) ** 0.5  # a few clips can gain a little by chance
+    # A few clips can gain by chance. So can one class: in five public sets, by up to 0.24.
+    most = gain.mean() > 0.2 + 0.5 / len(gain) ** 0.5
     if not most and np.sum(gain > 0.6) < max(FEWEST, len(gain) / 5):
         return data
     # Files may differ, so a clip goes with the majority unless it clearly prefers the other way.
