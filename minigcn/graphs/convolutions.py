@@ -20,7 +20,7 @@ from minigcn.graphs.graph import Graph
 from minigcn.graphs.networks import Linear, column_sums, row_dots
 from minigcn.graphs.segments import (
     Sparse,
-    as_dense,
+    dense,
     gather,
     gather_backward,
     is_sparse,
@@ -119,7 +119,7 @@ class GINConv(Printable):
         X, A = graph.X, graph.once("sum", graph.matrix)
         # A learned ε needs a dense X. On a GPU, so does a product that must not wait for its size.
         if self.epsilon is not None or on_gpu(values_of(X)):
-            X = as_dense(X)
+            X = dense(X)
         H = A @ X
         H += X if self.epsilon is None else (1 + self.epsilon) * X
         Y, cache = self.mlp.forward(H)
@@ -155,7 +155,7 @@ class Diffuse(Printable):
 
     def forward(self, graph: Graph) -> tuple[Array, Sparse]:
         S, S_T = normalised(graph)
-        return self._spread(S, as_dense(graph.X)), S_T
+        return self._spread(S, dense(graph.X)), S_T
 
     def backward(self, dY: Array, S_T: Sparse) -> tuple[Array, Arrays]:
         # Y = p(S) X for a polynomial p, so ∂E/∂X = p(S)ᵀ dY = p(Sᵀ) dY: the same hops, backwards.

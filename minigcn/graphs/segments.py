@@ -89,12 +89,14 @@ def values_of(X: Array | Sparse) -> Array:
     return X.data if is_sparse(X) else X
 
 
-def as_dense(X: Array | Sparse) -> Array:
-    """X as an array. CuPy's own `toarray` would wait for the GPU."""
+def dense(X: Array | Sparse) -> Array:
+    """X as an array."""
     if not is_sparse(X):
         return X
-    X = X.tocsr()
-    xp = namespace(X.data)
+    if not on_gpu(X.data):
+        return X.toarray()
+    # CuPy's `toarray` would wait for the GPU, so each stored number is put in its place here.
+    X, xp = X.tocsr(), namespace(X.data)
     rows = X.indptr.searchsorted(xp.arange(len(X.data)), side="right") - 1
     Y = xp.zeros(X.shape, dtype=X.dtype)
     xp.add.at(Y, (rows, X.indices), X.data)

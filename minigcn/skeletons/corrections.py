@@ -271,9 +271,11 @@ def same_way_round(
     `novelty` says how far each of some arrays (frames, joints, d) is from those. Only a body with
     two sides shows its way round: a hand that swipes left is the image of one that swipes right.
     """
+    if not data.layout.mirrored():
+        return data
     pieces = [_pieces(clip.frames, window) for clip in data.clips]
     sample = _few([piece for own in pieces for piece in own])
-    if len(sample) < MANY or not data.layout.mirrored():
+    if len(sample) < MANY:
         return data
 
     def gains(arrays: list, ways: Sequence[str]) -> np.ndarray:
@@ -283,6 +285,7 @@ def same_way_round(
 
     ways = WAYS_ROUND[d := sample[0].shape[-1]]
     tried = gains(sample, ways)
+    # Some normalisations make several ways the same. The rounding lets the first of those win.
     best = int(tried.clip(0).mean(axis=1).round(2).argmax())
     way, gain = ways[best], tried[best]
     # A few clips can gain by chance. So can one class: in five public sets, by up to 0.24.

@@ -133,9 +133,11 @@ def bodies(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
     frames = np.array([x.frames.take(t, axis=0) for x, t in zip(data.clips, chosen, strict=True)])
     poses, squares = np.zeros(frames.shape), []
     for person in data.layout.people():
-        body = frames.take(person, axis=2)
-        centres = np.ones(len(person), body.dtype) @ body / len(person)
+        body = frames.take(person, axis=2)  # (clips, POSES, joints, d)
+        centres = np.ones(len(person), body.dtype) @ body / len(person)  # (clips, POSES, d)
+        # `shift` moves whole clips, so each pose is given to it as a clip of one frame.
         poses[:, :, person] = body = shift(body[:, :, None], -centres)[:, :, 0]
+        # The mean squared distance is d times the mean squared coordinate.
         squares.append(np.median(np.mean(flat(body) ** 2, axis=2), axis=1) * body.shape[-1])
     sizes = np.sqrt(np.max(squares, axis=0), dtype=float)  # of two people, one may be absent
     poses /= np.where(sizes, sizes, 1)[:, None, None, None]

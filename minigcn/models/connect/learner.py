@@ -94,8 +94,7 @@ class GraphLearner(Estimator):
         X, names = as_nodes(X, self.missing), node_names(X, names)
         self.codes_ = self._correct(X, names)
         units, methods = self._plan(X)
-        for message in units.notes(names):
-            note(message)
+        note(*units.notes(names))
         Z = units.columns(X)
         chosen, errors = matrices.validate(methods, Z, self.progress)
         mean, S = matrices.moments(Z)  # with gaps, this corrects the mean of the known cells
@@ -111,8 +110,7 @@ class GraphLearner(Estimator):
         if self.as_is or X.shape[2] > 1:
             return {}
         X[..., 0], codes, notes = without_false_values(X[..., 0], names)
-        for message in notes:
-            note(message)
+        note(*notes)
         return codes
 
     def _plan(self, X: np.ndarray) -> tuple[Units, dict[tuple[str, float], Method]]:

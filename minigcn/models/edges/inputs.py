@@ -10,7 +10,7 @@ from minigcn.arrays import Array, beside, on_gpu, to_numpy
 from minigcn.errors import InputError, note
 from minigcn.graphs import Graph
 from minigcn.graphs.inputs import key
-from minigcn.graphs.segments import is_sparse, library, values_of
+from minigcn.graphs.segments import dense, is_sparse, library, values_of
 from minigcn.models.inputs import is_known
 
 KINDS = ("dense", "sparse", "identity", "degree")
@@ -94,10 +94,6 @@ def _degrees(graph: Graph) -> np.ndarray:
 
 def _on_host(X: Any) -> Any:
     return (X.get() if hasattr(X, "get") else X) if is_sparse(X) else to_numpy(X)
-
-
-def dense(X: Any) -> Array:
-    return X.toarray() if is_sparse(X) else X
 
 
 def moved(graph: Graph, like: Array) -> Graph:

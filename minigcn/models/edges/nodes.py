@@ -13,7 +13,7 @@ from minigcn import graphs, nn
 from minigcn.arrays import Array, to_numpy
 from minigcn.errors import InputError, note
 from minigcn.graphs import Graph
-from minigcn.graphs.segments import Sparse
+from minigcn.graphs.segments import Sparse, dense
 from minigcn.layer import Layer, annealed, set_gamma
 from minigcn.models.builder import Builder
 from minigcn.models.edges import base, inputs, wiring
@@ -306,7 +306,7 @@ class NodeClassifier(EdgeEstimator):
         layers = list(self.network_.body.layers.items())
         last = [name for name, _ in layers].index(f"conv{self.settings_.layers}")
         H, _ = graphs.Stack(**dict(layers[:last])).forward(x)
-        return self._as_output(to_numpy(inputs.dense(H))[rows])
+        return self._as_output(to_numpy(dense(H))[rows])
 
     @property
     def operators_(self) -> list[Sparse] | None:

@@ -10,11 +10,10 @@ from minigcn.constraints.base import ask
 from minigcn.constraints.composition import as_composition, require_maskable, step_names, within
 from minigcn.errors import InputError
 from minigcn.graphs import Graph
-from minigcn.graphs.segments import is_sparse
+from minigcn.graphs.segments import dense, is_sparse
 from minigcn.layer import Arrays, Layer, Printable
 from minigcn.models.builder import Builder
 from minigcn.models.edges.base import zeros
-from minigcn.models.edges.inputs import dense
 from minigcn.models.inputs import MEAN_RECALL
 
 EDGES = {
